@@ -1,0 +1,202 @@
+"""The commands: thin calls to `Monitor` and the public functions."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import tonewatch
+from tonewatch.budget import Budget, spoken_duration
+from tonewatch.cli import STARTED
+from tonewatch.cli.options import (
+    COLUMNS,
+    HARDWARE,
+    MODEL,
+    PRESET,
+    READING,
+    SCORERS,
+    STORE,
+    WINDOWS,
+    ZONE,
+    Flags,
+    with_flags,
+)
+from tonewatch.cli.terminal import import_summary, note, scoring_progress, show_report
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Out = Annotated[Path, typer.Option(help="The folder for the report.")]
+BudgetFlag = Annotated[
+    str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
+]
+DEFAULT_OUT = Path("tonewatch-report")
+FILES = "CSV, TSV, JSON Lines, Parquet or xlsx, gzipped or not."
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tonewatch {tonewatch.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    context: typer.Context,
+    db: Annotated[str | None, typer.Option(help=STORE.flags["db"][1], show_default=False)] = None,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    """From headlines to a tone index with honest bands. Start with `tonewatch demo` or `tonewatch run FILE`."""
+    context.obj = db
+
+
+@app.command()
+@with_flags(HARDWARE)
+def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
+    """Run the main job on a fictional archive, in a store of its own."""
+    from tonewatch import demo
+    from tonewatch.settings import Settings
+    from tonewatch.tables.write import write_table
+
+    write_table(demo.archive(), out / "headlines.csv")
+    # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS}
+    _run([str(out / "headlines.csv")], out, Budget("170s", STARTED), own, {})
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, COLUMNS, READING)
+def run(
+    settings: Flags,
+    file: Flags,
+    sources: Annotated[list[str] | None, typer.Argument(help=FILES, show_default=False)] = None,
+    out: Out = DEFAULT_OUT,
+    budget: BudgetFlag = None,
+) -> None:
+    """The main job: add, score and smooth; writes report.html and series.csv."""
+    _run(sources or [], out, Budget(budget, STARTED), settings, file)
+
+
+def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, file: Flags) -> None:
+    with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
+        for source in sources:
+            note(import_summary(monitor.add(source, tonewatch.FileOptions(**file))))
+        with scoring_progress(budget) as progress:
+            reported = monitor.run(out=out, budget=budget, progress=progress)
+    show_report(*reported, out)
+
+
+@app.command()
+@with_flags(STORE, ZONE, COLUMNS, READING)
+def add(settings: Flags, file: Flags, sources: Annotated[list[str], typer.Argument(help=FILES)]) -> None:
+    """Import files of articles. Importing one again adds nothing."""
+    with tonewatch.Monitor(**settings) as monitor:
+        for source in sources:
+            print(import_summary(monitor.add(source, tonewatch.FileOptions(**file))))
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE)
+def score(settings: Flags, budget: BudgetFlag = None) -> None:
+    """Score tone and topics, evenly across windows. Stop at any time; the next run goes on."""
+    limit = Budget(budget, STARTED)
+    limit.reserve(1.0)  # unloading PyTorch
+    with tonewatch.Monitor(create=False, **settings) as monitor, scoring_progress(limit) as progress:
+        done, total, seconds_left = monitor.score(limit, progress)
+    estimate = f", which would take about {spoken_duration(seconds_left)}" if seconds_left else ""
+    print(f"Scored {done:,} articles; {total - done:,} are left{estimate}.")
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, MODEL)
+def report(settings: Flags, out: Out = DEFAULT_OUT) -> None:
+    """Fit the index to what is scored; writes report.html, series.csv and parameters.csv."""
+    _report_store(settings, out, paper=False)
+
+
+def _report_store(settings: Flags, out: Path, *, paper: bool) -> None:
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        show_report(*monitor.report(out, paper=paper), out)
+
+
+@app.command()
+@with_flags(PRESET, WINDOWS, MODEL, READING)
+def smooth(
+    settings: Flags,
+    file: Flags,
+    table: Annotated[
+        Path, typer.Argument(help="A window table (window, topic, y, n) or scored articles (published, score).")
+    ],
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """The model alone, on your own scores: no store and no language model."""
+    _report_file(table, settings, file, out, paper=False)
+
+
+def _report_file(path: Path, settings: Flags, file: Flags, out: Path, *, paper: bool) -> None:
+    from tonewatch.report.provenance import Provenance
+    from tonewatch.settings import load_settings
+    from tonewatch.smoothing import fit_table
+    from tonewatch.tables.inputs import COLUMNS
+    from tonewatch.tables.read import read_table
+
+    if path.resolve() in {(out / name).resolve() for name in ("series.csv", "parameters.csv")}:
+        raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
+    method, scale, order = load_settings(settings).method, file.pop("scale", None), file.pop("date_order", None)
+    fit = fit_table(read_table(path, COLUMNS, **file), method, scale, order)
+    provenance = Provenance(path.name, "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else "")
+    (tonewatch.write_paper if paper else tonewatch.write_report)(fit, out, provenance)
+    show_report(fit, provenance, out)
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, MODEL, READING)
+def paper(
+    settings: Flags,
+    file: Flags,
+    table: Annotated[Path | None, typer.Argument(help="As for smooth. Default: the store.", show_default=False)] = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """All of the paper's tables and figures for your data, with out-of-sample checks of the four variants."""
+    if table:
+        _report_file(table, settings, file, out, paper=True)
+    else:
+        _report_store(settings, out, paper=True)
+    print(f"Tables: {out / 'tables'}\nFigures: {out / 'figures'}")
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, MODEL)
+def export(
+    settings: Flags,
+    table: Annotated[Literal["articles", "scores", "series", "parameters"], typer.Argument()],
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv, .parquet, .json or .jsonl file. Default: CSV on standard output.")
+    ] = None,
+) -> None:
+    """Write a whole table. `smooth` turns the scores back into the same series."""
+    from tonewatch.tables.write import write_csv, write_table
+
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        frame = monitor.export(table)
+    if out:
+        write_table(frame, out)
+        note(f"Wrote {len(frame):,} rows to {out}.")
+    else:
+        write_csv(frame, sys.stdout.buffer)
+
+
+@app.command()
+@with_flags(STORE)
+def pin(
+    settings: Flags,
+    model: Annotated[
+        str | None, typer.Argument(help="A hub name or folder. Without it, list the pins.", show_default=False)
+    ] = None,
+    revision: Annotated[str | None, typer.Option(help="A commit, tag or branch. Default: the newest.")] = None,
+) -> None:
+    """Show or change the model revisions that the store scores with. A new revision starts a new set of scores."""
+    with tonewatch.Monitor(create=model is not None, **settings) as monitor:
+        for pinned in [monitor.pin(model, revision)] if model else monitor.pins():
+            print(pinned.model, pinned.revision)

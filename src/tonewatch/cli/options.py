@@ -1,0 +1,142 @@
+"""Flags that several commands share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
+
+import typer
+
+from tonewatch.errors import InputError
+
+Flags = dict[str, Any]
+
+
+class Group(NamedTuple):
+    """`target` names the command's parameter that receives the given flags, as a dictionary."""
+
+    target: str
+    panel: str
+    flags: dict[str, tuple[Any, str]]  # name: type, help
+
+
+STORE = Group(
+    "settings", "Options", {"db": (str, "The store, a SQLite file. Default: TONEWATCH_DB, else tonewatch.db.")}
+)
+ZONE = Group(
+    "settings", "Windows", {"timezone": (str, "Zone of the windows, and of times that name none. Default: UTC.")}
+)
+WINDOWS = Group(
+    "settings",
+    "Windows",
+    {
+        "window": (str, "day, week, month, or a length such as 3d. Default: week."),
+        **ZONE.flags,
+        "week_start": (str, "First day of the week. Default: monday."),
+    },
+)
+PRESET = Group(
+    "settings",
+    "Options",
+    {"preset": (Literal["default", "paper"], "paper: FinBERT, BART-MNLI and the paper's model, with no corrections.")},
+)
+MODEL = Group(
+    "settings",
+    "Index",
+    {
+        "variant": (Literal["hierarchical", "pooled", "noise-only", "homoscedastic"], "Default: hierarchical."),
+        "threshold": (float, "Relevance below this counts as none. Default: 0.25."),
+        "seed": (int, "Seed of the sampler. Default: 0."),
+        "draws": (int, "Kept draws in each of the 8 chains. Default: 500."),
+    },
+)
+SCORERS = Group(
+    "settings",
+    "Scoring",
+    {
+        "topic": (list[str], "id=description, or a description; repeat for more. Default: the paper's eight."),
+        "no_topics": (bool, "Tone alone, as one series named all."),
+        "tone_model": (str, "Hub name or folder of a zero-shot model or a sentiment classifier."),
+        "topic_model": (str, "Hub name or folder of a zero-shot model."),
+    },
+)
+HARDWARE = Group(
+    "settings",
+    "Scoring",
+    {
+        "device": (str, "auto, cpu, cuda, cuda:1 or mps. Default: auto."),
+        "precision": (Literal["auto", "bf16", "fp32"], "Default: bf16 where the processor has it."),
+        "no_check_model": (bool, "Skip the test of each model on two English headlines."),
+    },
+)
+READING = Group(
+    "file",
+    "Files",
+    {
+        "scale": (str, "The ends of scores that are not on -1..1, such as 1..5; or unbounded."),
+        "date_order": (Literal["dmy", "mdy", "ymd"], "For dates such as 01/02/2024 that the file does not settle."),
+        "encoding": (str, "Default: utf-8."),
+        "sheet": (str, "The sheet of a workbook that has several tables."),
+    },
+)
+COLUMNS = Group(
+    "file",
+    "Files",
+    {
+        "title_column": (str, "The headlines' column, if it has an unusual name."),
+        "date_column": (str, "The dates' column, if it has an unusual name."),
+        "outlet_column": (str, "The outlets' column, if it has an unusual name."),
+        "url_column": (str, "The links' column, if it has an unusual name."),
+        "score_column": (str, "Take tone from this column, and topics from topic and weight if the file has them."),
+        "outlet": (str, "The outlet of rows that name none. Default: the link's host, else the file's name."),
+    },
+)
+
+
+def with_flags(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add the groups' flags to a command's signature, which is where Typer looks for them."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        targets = {group.target for group in groups}
+
+        @functools.wraps(command)
+        def collect(context: typer.Context, **arguments: Any) -> None:
+            given: dict[str, Flags] = {target: {} for target in targets}
+            arguments["db"] = arguments.get("db") or context.obj  # --db may also come before the command
+            for group in groups:
+                for name in group.flags:
+                    if (value := arguments.pop(name)) is not None and value is not False and value != []:
+                        given[group.target][name] = value
+            arguments.pop("db", None)
+            command(**arguments, **{target: _translated(flags) for target, flags in given.items()})
+
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in targets]
+        context = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
+        shared = [_parameter(name, *flag, group.panel) for group in groups for name, flag in group.flags.items()]
+        collect.__signature__ = inspect.Signature([context, *own, *shared])  # type: ignore[attr-defined]
+        return collect
+
+    return decorate
+
+
+def _parameter(name: str, kind: Any, text: str, panel: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel, show_default=False)
+    annotation, default = (Annotated[bool, option], False) if kind is bool else (Annotated[kind | None, option], None)
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _translated(flags: Flags) -> Flags:
+    """From the flags' spelling to that of the settings."""
+    if "topic" in flags and "no_topics" in flags:
+        raise InputError("Give --topic or --no-topics, not both.")
+    if flags.pop("no_topics", False) or "topic" in flags:
+        flags["topics"] = flags.pop("topic", [])
+    if flags.pop("no_check_model", False):
+        flags["check_model"] = False
+    if flags.get("scale", "unbounded") != "unbounded":
+        try:
+            low, high = map(float, flags["scale"].replace("..", ",").replace(":", ",").split(","))
+        except ValueError:
+            raise InputError(f"--scale takes two ends, such as 1..5, not {flags['scale']!r}.") from None
+        flags["scale"] = low, high
+    return flags

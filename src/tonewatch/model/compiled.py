@@ -1,0 +1,41 @@
+"""How the numerical kernels are compiled, cached and spread over threads."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Fused multiply-add only: sums keep their order, and NaN keeps its meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba checks only a kernel's own file for changes, but the sampler's kernels contain the filter's.
+_FILTER_VERSION = zlib.crc32(Path(__file__).with_name("kalman.py").read_bytes())
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    function.__qualname__ += f"_{_FILTER_VERSION:x}"
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map in order. Items own their random streams, so results do not depend on NUMBA_NUM_THREADS."""
+    with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, 8)) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,56 @@
+"""The choices, besides the data, that make an index; and the limits on its size."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from tonewatch.errors import InputError
+from tonewatch.model.periods import MAX_WINDOWS, Calendar
+from tonewatch.model.priors import Preset, Priors, Variant, is_paper
+
+THRESHOLD = 0.25
+DEFAULT_DRAWS, MIN_DRAWS, MAX_DRAWS = 500, 4, 100_000
+MAX_TOPICS, MAX_CELLS = 1_000, 2_000_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """See `tonewatch.smooth`. The window, its calendar and the threshold apply to articles."""
+
+    variant: Variant = "hierarchical"
+    preset: Preset | None = None
+    seed: int = 0
+    draws: int = DEFAULT_DRAWS
+    priors: Priors | None = None
+    window: str | None = None
+    timezone: str = "UTC"
+    week_start: str = "monday"
+    threshold: float = THRESHOLD
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.draws, Integral) and MIN_DRAWS <= int(self.draws) <= MAX_DRAWS):
+            raise InputError(f"draws is a whole number from {MIN_DRAWS} to {MAX_DRAWS:,}, not {self.draws!r}.")
+        if not (isinstance(self.seed, Integral) and int(self.seed) >= 0):
+            raise InputError(f"seed is a whole number of 0 or more, not {self.seed!r}.")
+        if not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold is a relevance from 0 to 1, not {self.threshold!r}.")
+
+    @property
+    def follows_paper(self) -> bool:
+        return is_paper(self.preset)
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.window or "week", self.timezone, self.week_start)
+
+    def priors_for(self, *, articles: bool) -> Priors:
+        """The paper's weekly priors are rescaled for articles in other windows. A user's stand as given."""
+        rescale = articles and not self.follows_paper
+        return self.priors or (Priors().for_window(self.calendar.step.days) if rescale else Priors())
+
+
+def check_size(windows: int, topics: int) -> None:
+    if windows > MAX_WINDOWS or topics > MAX_TOPICS or windows * topics > MAX_CELLS:
+        raise InputError(
+            f"{windows:,} windows of {topics:,} topics is over the limit of {MAX_WINDOWS:,} windows, "
+            f"{MAX_TOPICS:,} topics and {MAX_CELLS:,} windows x topics."
+        )

@@ -1,0 +1,229 @@
+"""The stored pipeline: add, score, fit, report, export."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+import polars as pl
+
+from tonewatch.budget import Budget
+from tonewatch.collect.files import FileOptions, read_articles
+from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
+from tonewatch.pipeline.importing import Imported, ready_made_settings, store_file
+from tonewatch.pipeline.plan import Plan, chosen_models
+from tonewatch.pipeline.scoring import Progress, ScoringJob
+from tonewatch.pipeline.sheet import Sheet
+from tonewatch.report.provenance import Provenance, ScorerInfo
+from tonewatch.scoring import hub
+from tonewatch.scoring.questions import TOPIC_PROMPT, is_ready_made
+from tonewatch.scoring.scorer import check_labels, load_scorer
+from tonewatch.settings import load_settings, recalled, worth_remembering
+from tonewatch.store import articles, scores
+from tonewatch.store import settings as stored_settings
+from tonewatch.store.database import Database
+from tonewatch.store.scores import Pin
+
+if TYPE_CHECKING:
+    from tonewatch.model.fit import Fit
+
+Export = Literal["articles", "scores", "series", "parameters"]
+
+
+class Reported(NamedTuple):
+    """A written report's index, and how much scoring stands behind it."""
+
+    fit: "Fit"
+    provenance: Provenance
+
+
+class Monitor:
+    """A store and the settings to work on it.
+
+    Keyword arguments are settings (`window="day"`, `topics=[...]`). They override `tonewatch.toml`, and the store
+    remembers them once they have been used to add, score or report.
+    """
+
+    def __init__(self, db: str | Path | None = None, *, create: bool = True, **settings: Any) -> None:
+        self._flags = settings | ({"db": str(db)} if db else {})
+        self._database = Database(load_settings(self._flags).db, create=create)
+        with self._database.transaction() as connection:
+            self._recalled = recalled(stored_settings.recall(connection), self._flags)
+        self.settings = load_settings(self._flags, self._recalled)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, source: str | Path, options: FileOptions | None = None) -> Imported:
+        """Import a file. Importing it again adds nothing."""
+        if "://" in str(source):
+            raise InputError(f"{source} is an address, and only files can be added.")
+        path, options = Path(source), options or FileOptions()
+        collected = read_articles(path, options, self.settings.timezone, datetime.now(UTC))
+        imported = store_file(self._database, path, collected, options)
+        if options.score_column:
+            implied = ready_made_settings(collected, options.score_column)
+            if "topics" in self._flags:
+                implied.pop("topic_model", None)
+            self._flags = implied | self._flags
+            self.settings = load_settings(self._flags, self._recalled)
+        self._remember()
+        return imported
+
+    def score(
+        self, budget: Budget | float | str | None = None, progress: Callable[[Progress], object] = lambda _: None
+    ) -> Progress:
+        """Score the backlog evenly across windows until it or the budget ends. Every batch is committed."""
+        budget = Budget.of(budget)
+        tone_model, topic_model = chosen_models(self.settings)
+        with self._database.transaction() as connection:
+            pins = scores.pinned(connection)
+        with budget.paused():
+            for name in dict.fromkeys((tone_model, topic_model)):
+                if name and name not in pins and not is_ready_made(name):
+                    files = hub.locate(name)
+                    pins[name] = Pin(name, files.revision, files.kind)
+        sheet = self._sheet(pins)
+        backlog = sheet.backlog()
+        if backlog.is_empty() or budget.left <= 0:
+            self._remember()
+            return Progress(0, len(backlog), sheet.seconds_left)
+
+        scorers = {}
+        for name in dict.fromkeys(question.model for question in sheet.plan.for_models):
+            with budget.paused():
+                files = hub.locate(name, pins[name].revision)
+            check_labels(files, for_topics=name == topic_model)
+            scorers[name] = load_scorer(files, self.settings.device, self.settings.precision, self.settings.check_model)
+        # Only models that have loaded and passed their check are pinned or remembered.
+        with self._database.transaction(write=True) as connection:
+            for name in scorers:
+                scores.pin(connection, pins[name])
+        self._remember()
+        return ScoringJob(self._database, sheet, scorers).run(backlog, budget, progress)
+
+    def fit(self) -> "Fit":
+        """The index, from the articles below each window's scoring frontier."""
+        return self._fit(self._sheet())
+
+    def report(self, out: str | Path, *, paper: bool = False) -> Reported:
+        """Write `report.html`, `series.csv` and `parameters.csv`; with `paper`, also the paper's tables and figures."""
+        from tonewatch.report.files import write_paper, write_report
+
+        sheet = self._sheet()
+        fit, provenance = self._fit(sheet), self._provenance(sheet)
+        (write_paper if paper else write_report)(fit, out, provenance)
+        self._remember()
+        return Reported(fit, provenance)
+
+    def run(
+        self,
+        sources: Iterable[str | Path] = (),
+        out: str | Path = "tonewatch-report",
+        *,
+        budget: Budget | float | str | None = None,
+        progress: Callable[[Progress], object] = lambda _: None,
+    ) -> Reported:
+        """Add, score and report, all within the budget."""
+        budget = Budget.of(budget)
+        Path(out).mkdir(parents=True, exist_ok=True)  # fail now, not after the scoring
+        for source in [sources] if isinstance(sources, str | Path) else sources:
+            self.add(source)
+        if budget.limited:
+            self._reserve_for_report(budget)
+        self.score(budget, progress)
+        return self.report(out)
+
+    def export(self, table: Export) -> pl.DataFrame:
+        """A whole table. `scores` is what the index uses, so `smooth` turns it into the same series."""
+        if table in ("series", "parameters"):
+            return self.fit().series if table == "series" else self.fit().parameters
+        if table not in ("articles", "scores"):
+            raise InputError(f"The tables are articles, scores, series and parameters, not {table!r}.")
+        sheet = self._sheet()
+        with self._database.transaction() as connection:
+            details = articles.details(connection)
+        if table == "articles":
+            tone = sheet.frame.select("id", score=sheet.answer(sheet.plan.tone))
+            return details.join(tone, on="id", how="left", maintain_order="left")
+        labels = details.select("outlet", "title", article="id")
+        scored = sheet.scored_articles().join(labels, on="article", maintain_order="left")
+        return scored.select("published", "score", "topic", "weight", "outlet", "article", "title", "scored_share")
+
+    def pins(self) -> list[Pin]:
+        with self._database.transaction() as connection:
+            return list(scores.pinned(connection).values())
+
+    def pin(self, model: str, revision: str | None = None) -> Pin:
+        """Score with this revision of a model from now on; by default its newest. Older scores are kept apart."""
+        files = hub.locate(hub.canonical_name(model), revision, refresh=True)
+        check_labels(files, for_topics=False)
+        chosen = Pin(files.name, files.revision, files.kind)
+        with self._database.transaction(write=True) as connection:
+            scores.pin(connection, chosen)
+        return chosen
+
+    def _remember(self) -> None:
+        with self._database.transaction(write=True) as connection:
+            stored_settings.remember(connection, self._recalled | worth_remembering(self.settings, self._flags))
+
+    def _sheet(self, pins: dict[str, Pin] | None = None) -> Sheet:
+        with self._database.transaction() as connection:
+            plan = Plan.of(self.settings, pins or scores.pinned(connection), scores.asked(connection))
+            return Sheet.read(connection, plan, self.settings.method.calendar)
+
+    def _fit(self, sheet: Sheet) -> "Fit":
+        from tonewatch.smoothing import fit_articles
+
+        if sheet.frame.is_empty():
+            raise NotEnoughDataError("The store has no articles. Import some with `tonewatch add FILE`.")
+        scored = sheet.scored_articles()
+        if scored.is_empty():
+            raise NotEnoughDataError(
+                f"No article has been scored by {sheet.plan.tone.model} for these topics. Run `tonewatch score`, "
+                "or allow a longer --budget."
+            )
+        if unscorable := len(sheet.frame) - len(sheet.scorable):
+            warnings.warn(
+                f"Articles that lack a title or a ready-made score are outside the index: {unscorable:,}.",
+                TonewatchWarning,
+                stacklevel=3,
+            )
+        windows = self.settings.method.calendar.windows(sheet.frame["published"], datetime.now(UTC))
+        return fit_articles(scored, windows, sheet.topics, self.settings.method)
+
+    def _provenance(self, sheet: Sheet) -> Provenance:
+        with self._database.transaction() as connection:
+            outlets = articles.outlet_count(connection)
+        topics = sheet.plan.topics
+        topic_scorer = next(
+            (ScorerInfo(question.model, question.revision, TOPIC_PROMPT) for question in topics.values()), None
+        )
+        return Provenance(
+            source=self._database.path.name,
+            articles=len(sheet.frame),
+            outlets=outlets,
+            scored=sheet.scored,
+            seconds_left=sheet.seconds_left,
+            tone=ScorerInfo(*sheet.plan.tone),
+            topic=topic_scorer,
+            descriptions={} if topic_scorer and is_ready_made(topic_scorer.model) else self.settings.topics,
+        )
+
+    def _reserve_for_report(self, budget: Budget) -> None:
+        """Pay the one-off costs (compiling, bundling) now by a rehearsal, and hold back time for the real report."""
+        from tonewatch.report.files import rehearse
+
+        rehearse()
+        with self._database.transaction() as connection:
+            published = articles.timeline(connection)["published"]
+        windows = len(self.settings.method.calendar.windows(published, datetime.now(UTC))) if len(published) else 0
+        per_topic = 1e-4 * windows + 4e-6 * len(published)
+        budget.reserve(2.5 + 0.005 * budget.seconds + per_topic * (1 + len(self.settings.topics)))

@@ -1,0 +1,1 @@
+"""The stages behind `Monitor`, where the store meets computation."""

@@ -1,0 +1,43 @@
+"""Which questions, to which models at which revisions, make up a store's index."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from tonewatch.scoring.questions import TONE_PROMPT, TOPIC_PROMPT, is_ready_made, preset_models
+from tonewatch.settings import Settings
+from tonewatch.store.scores import Pin, Question
+
+
+def chosen_models(settings: Settings) -> tuple[str, str | None]:
+    """The tone model, and the topic model if there are topics."""
+    tone, topic = preset_models(settings.preset)
+    return settings.tone_model or tone, (settings.topic_model or topic) if settings.topics else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    tone: Question
+    topics: dict[str, Question]
+
+    @classmethod
+    def of(cls, settings: Settings, pins: Mapping[str, Pin], asked: Iterable[Question]) -> "Plan":
+        """A model that is not pinned yet has an empty revision, and so no answers."""
+        tone, topic = (pins.get(name or "", Pin(name or "", "", "")) for name in chosen_models(settings))
+        if is_ready_made(topic.model):
+            topics = {question.prompt: question for question in asked if question.model == topic.model}
+        else:
+            topics = {
+                name: Question(topic.model, topic.revision, TOPIC_PROMPT.format(description))
+                for name, description in settings.topics.items()
+            }
+        return cls(Question(tone.model, tone.revision, TONE_PROMPT if tone.kind == "entailment" else ""), topics)
+
+    @property
+    def questions(self) -> list[Question]:
+        """Tone first. Two topics with one description are one question."""
+        return list(dict.fromkeys([self.tone, *self.topics.values()]))
+
+    @property
+    def for_models(self) -> list[Question]:
+        """The questions whose missing answers a language model can supply."""
+        return [question for question in self.questions if not is_ready_made(question.model)]

@@ -1,0 +1,87 @@
+"""A snapshot of every article beside its answers: what is left to score, and what the index may use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+from sqlalchemy import Connection
+
+from tonewatch.model.periods import Calendar
+from tonewatch.pipeline.plan import Plan
+from tonewatch.scoring.backlog import below_frontier, scoring_order
+from tonewatch.scoring.questions import is_ready_made
+from tonewatch.store import articles, scores
+from tonewatch.store.scores import Question
+from tonewatch.tables.inputs import ALL
+
+
+@dataclass(frozen=True)
+class Sheet:
+    plan: Plan
+    frame: pl.DataFrame  # id, rank, published, titled, window, then a column for each of the plan's questions
+    costs: dict[Question, float | None]
+
+    @classmethod
+    def read(cls, connection: Connection, plan: Plan, calendar: Calendar) -> "Sheet":
+        frame = articles.timeline(connection).with_columns(calendar.window_of(pl.col("published")))
+        for number, question in enumerate(plan.questions):
+            answers = scores.answers(connection, question).rename({"value": str(number)})
+            frame = frame.join(answers, on="id", how="left", maintain_order="left")
+        return cls(plan, frame, scores.asked(connection))
+
+    def answer(self, question: Question) -> pl.Expr:
+        column = pl.col(str(self.plan.questions.index(question)))
+        # A ready-made table lists only the topics that an article has.
+        return column.fill_null(0.0) if question != self.plan.tone and is_ready_made(question.model) else column
+
+    @cached_property
+    def scorable(self) -> pl.DataFrame:
+        """The articles that have, or can be given, every answer; with the number of `articles` in their window."""
+        frame = self.frame.with_columns(articles=pl.len().over("window"))
+        if is_ready_made(self.plan.tone.model):
+            frame = frame.filter(self.answer(self.plan.tone).is_not_null())
+        return frame.filter("titled") if self.plan.for_models else frame
+
+    def _has(self, *questions: Question) -> pl.Expr:
+        return pl.all_horizontal(self.answer(question).is_not_null() for question in questions)
+
+    def backlog(self) -> pl.DataFrame:
+        """`id` in scoring order, then whether it lacks each of `plan.for_models`."""
+        lacks = [self.answer(question).is_null() for question in self.plan.for_models]
+        return scoring_order(self.scorable).filter(~self._has(*self.plan.questions)).select("id", *lacks)
+
+    @property
+    def scored(self) -> int:
+        """Articles that the index can use for every topic."""
+        return int(self.scorable.select(below_frontier(self._has(*self.plan.questions)).sum()).item())
+
+    @property
+    def seconds_left(self) -> float | None:
+        """To finish the backlog at the last measured speed, or None if nothing has been timed."""
+        missing = {q: len(self.scorable.filter(~self._has(q))) for q in self.plan.for_models}
+        known = [cost for question in missing if (cost := self.costs.get(question))]
+        if not known and any(missing.values()):
+            return None
+        return sum(count * (self.costs.get(question) or min(known)) for question, count in missing.items() if count)
+
+    @property
+    def topics(self) -> list[str]:
+        return list(self.plan.topics) or [ALL]
+
+    def scored_articles(self) -> pl.DataFrame:
+        """`published, score, topic, weight, article, scored_share`. Each topic has its own frontier."""
+        tone, parts = self.plan.tone, []
+        for topic in self.topics:
+            question = self.plan.topics.get(topic)
+            usable = self.scorable.filter(below_frontier(self._has(tone, question or tone)))
+            parts.append(
+                usable.select(
+                    "published",
+                    score=self.answer(tone),
+                    topic=pl.lit(topic),
+                    weight=self.answer(question) if question else pl.lit(1.0),
+                    article="id",
+                    scored_share=pl.len().over("window") / pl.col("articles"),
+                )
+            )
+        return pl.concat(parts).sort("article", maintain_order=True)

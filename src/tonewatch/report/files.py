@@ -1,0 +1,104 @@
+"""Writing a report's folder."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from tonewatch.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.model.fit import Fit
+from tonewatch.model.method import Method
+from tonewatch.model.simulation import simulate
+from tonewatch.model.study import Study
+from tonewatch.model.windows import from_window_table
+from tonewatch.report import charts
+from tonewatch.report.figures import Figure, paper_figures, series_rows
+from tonewatch.report.page import Table, render, vega_bundle
+from tonewatch.report.provenance import Provenance
+from tonewatch.tables.write import replacing, write_table
+
+# Each table's file name, its caption, and the attribute of `Study` that makes it.
+_PAPER_TABLES = {
+    "table-1-band-width": (
+        "Table 1. The 90% band's width regressed on 1/sqrt(n), with topic fixed effects and the homoscedastic variant. "
+        "Neighbouring widths are not independent, so the errors and p-values, which are the paper's, are optimistic.",
+        "width_regression",
+    ),
+    "table-2-predictive-checks": (
+        "Table 2. Posterior predictive checks. They reuse the data, so coverage runs high.",
+        "predictive_checks",
+    ),
+    "one-step-coverage": (
+        "Coverage of intervals for the next window, with states and parameters from earlier windows only.",
+        "forecast_coverage",
+    ),
+    "variant-comparison": (
+        "The variants by one-step-ahead log score, best first. A gap under two standard errors may be chance.",
+        "comparison",
+    ),
+}
+
+
+def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
+    """`report.html`, `series.csv` and `parameters.csv`."""
+    study = Study(fit)
+    _write(study, Path(out), provenance, paper_figures(study))
+
+
+def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
+    """The report with the paper's tables in it, those tables as CSV, and Figures 1 to 6 as PNG, SVG and PDF."""
+    study, folder = Study(fit), Path(out)
+    tables, notes = [], []
+    for name, (caption, attribute) in _PAPER_TABLES.items():
+        path = folder / "tables" / f"{name}.csv"
+        try:
+            tables.append(Table(name, caption, getattr(study, attribute)))
+            write_table(tables[-1].rows, path)
+        except NotEnoughDataError as error:
+            path.unlink(missing_ok=True)  # an earlier run's table would pass for this one's
+            notes.append(f"There is no {name}: {error}")
+    write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
+    figures = paper_figures(study)
+    for figure in figures:
+        _write_figure(figure, fit, folder / "figures")
+    _write(study, folder, provenance, figures, tables, notes)
+
+
+def _write(
+    study: Study,
+    folder: Path,
+    provenance: Provenance | None,
+    figures: Sequence[Figure],
+    tables: Sequence[Table] = (),
+    notes: Sequence[str] = (),
+) -> None:
+    fit = study.fit
+    notes = [*notes, *(f"The {name} variant, fitted for comparison, did not converge." for name in study.unconverged)]
+    for note in notes:
+        warnings.warn(note, TonewatchWarning, stacklevel=3)
+    write_table(fit.series, folder / "series.csv")
+    write_table(fit.parameters, folder / "parameters.csv")
+    with replacing(folder / "report.html") as file:
+        file.write(render(fit, provenance or Provenance(), figures, tables, notes).encode())
+
+
+def _write_figure(figure: Figure, fit: Fit, folder: Path) -> None:
+    import vl_convert
+
+    rows = series_rows(fit) if figure.rows is None else figure.rows
+    spec = figure.spec | {"datasets": {"rows": json.loads(rows.write_json())}}
+    svg = vl_convert.vegalite_to_svg(spec, vl_version=charts.VEGA_LITE, allowed_base_urls=[])
+    for suffix, content in {
+        "svg": svg.encode(),
+        "png": vl_convert.svg_to_png(svg, scale=2),
+        "pdf": vl_convert.svg_to_pdf(svg),
+    }.items():
+        with replacing(folder / f"{figure.name}.{suffix}") as file:
+            file.write(content)
+
+
+def rehearse() -> None:
+    """Compile the sampler and bundle the chart library, if this machine has not yet."""
+    table = simulate(8, 1).table
+    Fit.of(from_window_table(table, None, table["window"][0]), Method(draws=100)).series  # noqa: B018
+    vega_bundle()

@@ -1,0 +1,104 @@
+"""A fit in plain words, for the report and the terminal."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from tonewatch.budget import spoken_duration
+from tonewatch.model.fit import Fit
+from tonewatch.report.provenance import Provenance
+
+FEW_WINDOWS = 10
+
+
+@dataclass(frozen=True)
+class TopicSummary:
+    topic: str
+    moved: bool
+    latest: float
+    lower: float
+    upper: float
+    text: str
+
+
+def signed(value: float) -> str:
+    return f"{value:+.2f}".replace("-0.00", "+0.00").replace("-", "\u2212")
+
+
+def window_label(window: date | int) -> str:
+    return f"{window.day} {window:%b %Y}" if isinstance(window, date) else f"window {window}"
+
+
+def _when(window: date | int, noun: str) -> str:
+    if not isinstance(window, date):
+        return f"in {window_label(window)}"
+    if noun == "month" and window.day == 1:
+        return f"in {window:%B %Y}"
+    return f"on {window_label(window)}" if noun == "day" else f"in the {noun} from {window_label(window)}"
+
+
+def _level(row: dict[str, Any]) -> str:
+    return f"{signed(row['mean'])} ({signed(row['lower'])} to {signed(row['upper'])})"
+
+
+def topic_summaries(fit: Fit) -> list[TopicSummary]:
+    """Highs and lows are named only where their bands do not overlap."""
+    noun, summaries, moved = fit.readings.noun, [], dict(fit.movement.rows())
+    for (topic,), rows in fit.series.partition_by("topic", as_dict=True).items():
+        latest = rows.row(-1, named=True)
+        if moved[topic]:
+            low, high = (
+                rows.row(index or 0, named=True) for index in (rows["upper"].arg_min(), rows["lower"].arg_max())
+            )
+            text = (
+                f"Tone was clearly lower {_when(low['window'], noun)}, at {_level(low)}, than "
+                f"{_when(high['window'], noun)}, at {_level(high)}."
+            )
+        else:
+            flat = rows.select(pl.col("mean").mean().clip(pl.col("lower").max(), pl.col("upper").min())).item()
+            text = (
+                f"No detectable movement: a flat line at {signed(flat)} fits inside the band throughout, so do not "
+                "read the line's wiggles as news."
+            )
+        unfinished = "" if latest["complete"] else ", which is unfinished,"
+        text += f" The latest {noun}{unfinished} stands at {_level(latest)}."
+        summaries.append(TopicSummary(topic, moved[topic], latest["mean"], latest["lower"], latest["upper"], text))
+    return summaries
+
+
+def headline(fit: Fit) -> str:
+    moved, count = fit.movement.filter("moved")["topic"].to_list(), len(fit.topics)
+    if count == 1:
+        return "Tone moved detectably." if moved else "Tone shows no detectable movement."
+    if not moved:
+        return f"All {count} topics show no detectable movement."
+    if len(moved) == count:
+        return f"Tone moved detectably in all {count} topics."
+    names = f": {', '.join(moved)}" if len(moved) <= 8 else ""
+    rest = "other shows" if count - len(moved) == 1 else "others show"
+    return f"Tone moved detectably in {len(moved)} of {count} topics{names}. The {rest} no detectable movement."
+
+
+def coverage(provenance: Provenance) -> str | None:
+    """How much is scored, and what the rest would take."""
+    if provenance.scored is None or not provenance.articles:
+        return None
+    if provenance.scored == provenance.articles:
+        return f"All {provenance.articles:,} articles (100%) are scored."
+    share = min(provenance.scored / provenance.articles, 0.999)
+    text = f"{provenance.scored:,} of {provenance.articles:,} articles ({share:.1%}) are scored"
+    if not provenance.seconds_left:
+        return f"{text}."
+    return (
+        f"{text}, a random sample of every window. The rest would take about "
+        f"{spoken_duration(provenance.seconds_left)} and narrow the bands; run again to go on."
+    )
+
+
+def cautions(fit: Fit) -> list[str]:
+    notes, readings = list(fit.warnings), fit.readings
+    if (with_news := int((readings.n > 0).any(axis=1).sum())) < FEW_WINDOWS:
+        notes.append(f"With only {with_news} {readings.noun}s of news, the line and its band lean on the priors.")
+    return notes

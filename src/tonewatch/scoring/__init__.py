@@ -1,0 +1,1 @@
+"""Tone and topics from language models. PyTorch loads only when a model does."""

@@ -1,0 +1,44 @@
+"""Linear layers whose weights are laid out once for oneDNN, not again on every batch."""
+
+import torch
+from torch import Tensor, nn
+
+
+class PackedLinear(nn.Module):
+    """A linear layer for the CPU, optionally fused with the exact GELU that follows it."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 512)
+        self.offset = None if bias is None else bias.detach().clone()
+        self.activation: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, values: Tensor) -> Tensor:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(values, self.packed, self.offset, *self.activation)
+        return result
+
+
+def can_pack(device: torch.device) -> bool:
+    return (
+        device.type == "cpu"
+        and torch.backends.mkldnn.is_available()
+        and torch.cpu.get_capabilities().get("avx2", False)
+    )
+
+
+def linear(*layers: nn.Linear, gelu: bool = False) -> nn.Module:
+    """One fast layer whose output is the outputs of `layers`, side by side."""
+    weight, bias = torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
+    if can_pack(weight.device):
+        return PackedLinear(weight, bias, gelu)
+    joined = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    joined.weight, joined.bias = nn.Parameter(weight), nn.Parameter(bias)
+    return nn.Sequential(joined, nn.GELU()) if gelu else joined
+
+
+def pack_layers(model: nn.Module) -> None:
+    """Swap a model's linear layers in place, where the processor gains by it."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if type(child) is nn.Linear and can_pack(child.weight.device):
+                setattr(parent, name, PackedLinear(child.weight, child.bias))

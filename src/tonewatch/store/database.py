@@ -1,0 +1,89 @@
+"""Opening and migrating a store, its transactions, and moving frames in and out."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sqlalchemy import URL, Connection, Select, Table, create_engine, event, inspect, text
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.exc import DBAPIError
+
+from tonewatch.errors import StoreError
+
+# The newest migration. Known here so that opening a current store need not import Alembic.
+HEAD = "0001"
+_CHUNK = 50_000
+_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
+
+
+class Database:
+    def __init__(self, location: str, *, create: bool) -> None:
+        if "://" in location.removeprefix("sqlite:///"):
+            raise StoreError(f"The store must be a SQLite file; {location.partition('://')[0]} URLs are not supported.")
+        self.path = Path(location.removeprefix("sqlite:///")).expanduser().absolute()
+        if create:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        elif not self.path.exists():
+            raise StoreError(f"There is no store at {self.path}. Start one with `tonewatch add FILE`, or pass --db.")
+        self._engine = create_engine(URL.create("sqlite", database=str(self.path)), connect_args={"timeout": 120})
+        event.listen(self._engine, "connect", _configure)
+        self._migrate()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        """Writers take the lock at once: SQLite does not wait for a reader that turns writer."""
+        try:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+        except (DBAPIError, sqlite3.Error) as error:
+            raise StoreError(f"Cannot use the store {self.path}: {getattr(error, 'orig', error)}.") from error
+
+    def _migrate(self) -> None:
+        with self.transaction() as connection:
+            tables = inspect(connection).get_table_names()
+            versioned = "alembic_version" in tables
+            version = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+        if version == HEAD:
+            return
+        if tables and not (version and "questions" in tables):
+            raise StoreError(f"{self.path} is another program's database. Choose another file with --db.")
+        if version and version > HEAD:
+            raise StoreError(f"{self.path} was written by a newer Tonewatch. Upgrade to open it.")
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self.transaction(write=True) as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `transaction` begins its own, which also cover schema changes
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA cache_size = -65536")
+
+
+def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+    schema = {str(column.key): _TYPES[column.type.python_type] for column in query.selected_columns}
+    # The driver's plain tuples skip a Row object for each of millions of scores.
+    with connection.execute(query) as result:
+        chunks = iter(lambda: result.cursor.fetchmany(_CHUNK), [])
+        return pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(rows, schema, orient="row") for rows in chunks)])
+
+
+def insert_new(connection: Connection, table: Table, frame: pl.DataFrame) -> int:
+    """Insert the rows that break no unique key, and count them."""
+    statement = insert(table).on_conflict_do_nothing().compile(connection, column_keys=frame.columns)
+    chunks = frame.select(statement.positiontup).iter_slices(_CHUNK)
+    return sum(connection.exec_driver_sql(str(statement), chunk.rows()).rowcount for chunk in chunks)

@@ -1,0 +1,72 @@
+"""The tables as they are today. Times are Unix seconds. A change here needs a migration."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text, UniqueConstraint
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("location", Text, nullable=False, unique=True),
+)
+
+articles = Table(
+    "articles",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("identity", BigInteger, nullable=False, unique=True),  # a hash, and so also the article's random rank
+    Column("source_id", ForeignKey("sources.id"), nullable=False),
+    Column("published", BigInteger, nullable=False),
+    Column("first_seen", BigInteger, nullable=False),
+    Column("text_hash", BigInteger, nullable=False, index=True),
+    Column("outlet", Text, nullable=False),
+    Column("title", Text),  # null only beside ready-made scores
+    Column("url", Text),
+    Column("summary", Text),
+)
+
+# The revision of each model that this store scores with.
+pins = Table(
+    "pins",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("revision", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+)
+
+# What was asked of whom. Scores under different questions never meet in one series.
+questions = Table(
+    "questions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("revision", Text, nullable=False),
+    Column("prompt", Text, nullable=False),
+    Column("seconds_per_text", Double),
+    UniqueConstraint("model", "revision", "prompt"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("article_id", ForeignKey("articles.id"), primary_key=True),
+    Column("value", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)

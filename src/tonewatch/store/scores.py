@@ -1,0 +1,80 @@
+"""Queries about scores, the questions that they answer, and the models that this store has pinned."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+from sqlalchemy import Connection, Select, bindparam, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from tonewatch.store.database import insert_new, read_frame
+from tonewatch.store.schema import articles, pins, questions, scores
+
+
+class Pin(NamedTuple):
+    model: str
+    revision: str
+    kind: str
+
+
+class Question(NamedTuple):
+    model: str
+    revision: str
+    prompt: str
+
+
+def pinned(connection: Connection) -> dict[str, Pin]:
+    return {row.model: Pin(*row) for row in connection.execute(select(pins).order_by(pins.c.model))}
+
+
+def pin(connection: Connection, chosen: Pin) -> None:
+    connection.execute(insert(pins).values(chosen._asdict()).on_conflict_do_update(["model"], set_=chosen._asdict()))
+
+
+def asked(connection: Connection) -> dict[Question, float | None]:
+    """Every question so far, with what it last cost in seconds a text."""
+    rows = connection.execute(select(*questions.c["model", "revision", "prompt", "seconds_per_text"]))
+    return {Question(*row[:3]): row[3] for row in rows}
+
+
+def _id_of(question: Question) -> Select[int]:
+    return select(questions.c.id).filter_by(**question._asdict())
+
+
+def answers(connection: Connection, question: Question) -> pl.DataFrame:
+    """`id, value` of each article that has an answer."""
+    query = select(scores.c.article_id.label("id"), scores.c.value)
+    return read_frame(connection, query.where(scores.c.question_id == _id_of(question).scalar_subquery()))
+
+
+def answers_by_title(connection: Connection, question: Question, wanted: Sequence[int]) -> dict[str, float]:
+    """What is already known about the titles of these articles, from any article with the same title."""
+    hashes = select(articles.c.text_hash).where(articles.c.id.in_(wanted))
+    # As a subquery, not a join, so that the planner starts from the few titles and not from all the answers.
+    value = select(scores.c.value).where(
+        scores.c.question_id == _id_of(question).scalar_subquery(), scores.c.article_id == articles.c.id
+    )
+    query = select(articles.c.title, value.scalar_subquery()).where(articles.c.text_hash.in_(hashes)).distinct()
+    return {title: answer for title, answer in connection.execute(query) if answer is not None}
+
+
+def save(
+    connection: Connection, question: Question, values: pl.DataFrame, seconds_per_text: float | None = None
+) -> None:
+    """Store `id, value`. An article that already has an answer keeps it."""
+    connection.execute(insert(questions).values(question._asdict()).on_conflict_do_nothing())
+    question_id = connection.execute(_id_of(question)).scalar_one()
+    if seconds_per_text is not None:
+        connection.execute(update(questions).filter_by(id=question_id).values(seconds_per_text=seconds_per_text))
+    insert_new(connection, scores, values.select("value", article_id="id", question_id=pl.lit(question_id)))
+
+
+def overwrite(connection: Connection, question: Question, values: pl.DataFrame) -> int:
+    """Like `save`, but a differing answer is replaced; counts those."""
+    old = values.join(answers(connection, question), on="id", suffix="_old")
+    changed = old.filter((pl.col("value") - pl.col("value_old")).abs() > 1e-9).select(article="id", new="value")
+    if len(changed):
+        target = scores.c.question_id == _id_of(question).scalar_subquery(), scores.c.article_id == bindparam("article")
+        connection.execute(update(scores).where(*target).values(value=bindparam("new")), changed.to_dicts())
+    save(connection, question, values)
+    return len(changed)

@@ -1,0 +1,144 @@
+"""Dates and times as people write them. What cannot be read for certain is null, never a guess."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import polars as pl
+from dateutil import parser
+
+from tonewatch.errors import InputError
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+INSTANT = pl.Datetime("us", "UTC")
+# Bare numbers in this range are spreadsheet serial days (1954 to 2064).
+SERIAL_DAYS = (20_000, 60_000)
+
+_HOURS = {
+    "UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2,
+    "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "WAT": 1, "EAT": 3, "PKT": 5, "IST": 5.5, "SGT": 8, "HKT": 8, "AWST": 8,
+    "JST": 9, "KST": 9, "ACST": 9.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3, "EST": -5, "EDT": -4,
+    "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
+}  # fmt: skip
+_REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
+_NUMERIC_DATE = r"(?:^|\s)(?<a>\d{1,2})(?<mark>[/.\- ]) ?(?<b>\d{1,2})[/.\- ] ?(?<c>\d{4}|\d{2})(?:$|[\sT,])"
+_ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
+_LONGEST = 100
+
+
+def parse_instants(column: pl.Series, zone: str = "UTC", order: DateOrder | None = None) -> pl.Series:
+    """Instants in UTC. Times that name no zone, and bare dates, are read in `zone`."""
+    if column.dtype == pl.Date or column.dtype == pl.Datetime:
+        aware = getattr(column.dtype, "time_zone", None)
+        return (column if aware else _localise(column.cast(pl.Datetime("us")), zone)).cast(INSTANT)
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(f"The column {column.name!r} holds {column.dtype} values, not dates.")
+    text = column.cast(pl.String).str.strip_chars()
+    instants = _from_iso(text, zone)
+    if instants.null_count() > text.null_count():
+        rest = text.filter(instants.is_null()).drop_nulls().unique(maintain_order=True)
+        instants = instants.fill_null(text.replace_strict(rest, _from_other(rest, zone, order), default=None))
+    return instants
+
+
+def _localise(naive: pl.Series, zone: str) -> pl.Series:
+    """A repeated hour is read as its first pass, and a skipped one as the hour after."""
+
+    def place(times: pl.Series) -> pl.Series:
+        return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").cast(INSTANT)
+
+    return place(naive).fill_null(place(naive + timedelta(hours=1)))
+
+
+def _from_iso(text: pl.Series, zone: str) -> pl.Series:
+    text = text.str.extract(r"^(\d{4}-.*)").str.replace(" ", "T", literal=True)
+    instants = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False).cast(INSTANT)
+    for spelling in _ISO_FORMATS:
+        if instants.null_count() > text.null_count():
+            instants = instants.fill_null(_localise(text.str.to_datetime(spelling, time_unit="us", strict=False), zone))
+    return instants
+
+
+def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
+    number = text.cast(pl.Float64, strict=False)
+    words = _year_first(text.str.normalize("NFKC"), order)
+    instants = _from_number(number, zone).fill_null(_from_iso(words, zone))
+    open_rows = (instants.is_null() & number.is_null()).arg_true()
+    spelled = [_from_words(value, ZoneInfo(zone)) for value in words.gather(open_rows)]
+    return instants.scatter(open_rows, pl.Series(spelled, dtype=INSTANT)) if spelled else instants
+
+
+def _from_number(number: pl.Series, zone: str) -> pl.Series:
+    """Serial days, 20240131, 20240131235900, or Unix time from 1973 on in seconds down to nanoseconds."""
+    value = pl.first()
+    digits = value.cast(pl.Int64, strict=False).cast(pl.String)
+    serial_seconds = ((pl.when(value.is_between(*SERIAL_DAYS)).then(value) - 25_569) * 86_400).round()
+    local = pl.coalesce(
+        (serial_seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us")),
+        digits.str.extract(r"^(\d{8})$").str.to_datetime("%Y%m%d", time_unit="us", strict=False),
+        digits.str.extract(r"^(\d{14})$").str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False),
+    )
+    unix = pl.coalesce(
+        pl.when(value.is_between(1e8 * unit, 5e9 * unit)).then(value * (1e6 / unit)) for unit in (1, 1e3, 1e6, 1e9)
+    )
+    both = number.to_frame().select(local=local, unix=unix.round().cast(pl.Int64).cast(INSTANT))
+    return _localise(both["local"], zone).fill_null(both["unix"])
+
+
+def _year_first(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Rewrite 31/01/2024 and its kin as 2024-01-31, in the one order that the whole column allows."""
+    parts = (
+        text.str.extract_groups(_NUMERIC_DATE).struct.unnest().with_columns(pl.col("a", "b").cast(pl.Int32), text=text)
+    )
+    found = parts.drop_nulls("a")
+    if found.is_empty():
+        return text
+    order = order or _settle_order(found)
+    year, month, day = (pl.col("abc"[order.index(field)]).cast(pl.Int32) for field in "ymd")
+    year = pl.when(year < 70).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    rest = pl.col("text").str.replace(_NUMERIC_DATE, " ").str.strip_chars()
+    rewritten = pl.format("{}-{}-{} {}", year, *(part.cast(pl.String).str.zfill(2) for part in (month, day)), rest)
+    return parts.select(pl.coalesce(rewritten.str.strip_chars(), "text")).to_series()
+
+
+def _settle_order(found: pl.DataFrame) -> DateOrder:
+    day_first, month_first = found.filter(pl.col("a") > 12)["text"], found.filter(pl.col("b") > 12)["text"]
+    advice = "Say which with --date-order dmy, mdy or ymd."
+    if (found["mark"] == "-").all() and (found["c"].str.len_chars() == 2).all():
+        raise InputError(f"The date {found['text'][0]!r} could begin or end with its year. {advice}")
+    if len(day_first) and len(month_first):
+        raise InputError(f"The dates {day_first[0]!r} and {month_first[0]!r} differ in their order. {advice}")
+    if len(month_first):
+        return "mdy"
+    unclear = found.filter(pl.col("a") != pl.col("b"), pl.col("mark") != ".")["text"]  # dots go with day first
+    if len(unclear) and not len(day_first):
+        raise InputError(f"The date {unclear[0]!r} could be day first or month first. {advice}")
+    return "dmy"
+
+
+def _from_words(text: str, zone: tzinfo) -> datetime | None:
+    if len(text) > _LONGEST or re.match(r"\d{4}-(1[3-9]|[2-9]\d)-", text):  # dateutil would swap day and month
+        return None
+    text = re.sub(r"(?:GMT|UTC) ?(?=[-+]\d)", " ", text)  # dateutil reads GMT+3 the POSIX way, as -03:00
+    text = re.sub(r"\s*\([^()]*\)$", "", text)
+    try:
+        moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_named_zone)  # noqa: DTZ001
+        # A missing year, month or day comes from the default, so another default exposes it.
+        if moment.year == 4 or 1 in (moment.month, moment.day):
+            other = parser.parse(text, default=datetime(8, 3, 2), tzinfos=_named_zone)  # noqa: DTZ001
+            if other != moment:
+                return None
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, ArithmeticError, KeyError):
+        return None
+
+
+def _named_zone(name: str | None, offset: int | None) -> tzinfo | None:
+    """Raises KeyError for an unknown name, which dateutil alone would read as local time."""
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name is None:
+        return None
+    return ZoneInfo(_REGIONS[name]) if name in _REGIONS else timezone(timedelta(hours=_HOURS[name]))

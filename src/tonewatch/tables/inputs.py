@@ -1,0 +1,111 @@
+"""The two tables that the model takes, checked. Any bad row stops the fit: part of a table would mislead."""
+
+import warnings
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
+from tonewatch.tables.columns import PUBLISHED, Table
+from tonewatch.tables.dates import SERIAL_DAYS, DateOrder, parse_instants
+from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
+from tonewatch.tables.text import tidy
+
+# The topic of articles that have none.
+ALL = "all"
+COLUMNS = {
+    "window": ("window", "week", "month", "day", "period", "date"),
+    "published": PUBLISHED,
+    "topic": ("topic", "category"),
+    "y": ("y",),
+    "n": ("n",),
+    "score": ("score", "tone", "sentiment"),
+    "weight": ("weight", "relevance"),
+}
+# Clocks and time zones can put real news this far ahead.
+FUTURE_SLACK = timedelta(days=2)
+
+
+def is_window_table(table: Table) -> bool:
+    if table.unreadable:
+        row, reason, _ = table.unreadable[0]
+        raise InputError(f"{table.source}, row {row}: {reason}.")
+    found = {role for role, names in COLUMNS.items() if table.find(names) is not None}
+    if not found & {"y", "n", "score"}:
+        table.require(
+            COLUMNS["score"], "Give scored articles (published, score) or a window table (window, topic, y, n)."
+        )
+    if table.cells.is_empty():
+        raise NotEnoughDataError(f"{table.source} has no rows, so there is nothing to smooth.")
+    return {"y", "n"} <= found or "score" not in found
+
+
+def window_table(table: Table, scale: Scale | None, order: DateOrder | None) -> pl.DataFrame:
+    """`window, topic, y, n`."""
+    labels, y_cells, n_cells = (table.require(COLUMNS[role]) for role in ("window", "y", "n"))
+    window = _windows(labels, order)
+    table.refuse(window.is_null(), labels, "is not a date" if window.dtype == pl.Date else "is not a whole number")
+    y, n = parse_numbers(y_cells, n_cells)
+    table.refuse(y.is_null() & ~is_missing(y_cells), y_cells, "is not a number")
+    table.refuse(n.is_null() & ~(is_missing(n_cells) & y.is_null()), n_cells, "is not a plain number")
+    table.refuse(n < 0, n_cells, "is negative")
+    table.refuse((n > 1e12) | ((n > 0) & (n < 1e-12)), n_cells, "is outside 1e-12..1e12")
+    table.refuse(y.is_null() & (n > 0), y_cells, "is missing although n is above 0")
+    y, outside, problem = to_tone(y, scale)
+    table.refuse(outside & (n > 0), y_cells, problem)
+    frame = pl.DataFrame({"window": window, "topic": _topics(table), "y": y, "n": n})
+    repeated = ~frame.select("window", "topic").to_struct().is_first_distinct()
+    if repeated.any():
+        table.refuse(repeated, labels, f"is repeated for the topic {frame['topic'].filter(repeated)[0]!r}")
+    return frame
+
+
+def scored_articles(
+    table: Table, scale: Scale | None, order: DateOrder | None, timezone: str, now: datetime
+) -> pl.DataFrame:
+    """`published, score, topic, weight`, and `scored_share` if an export brought it. Unscored rows are passed over."""
+    times, score_cells = table.require(PUBLISHED), table.require(COLUMNS["score"])
+    published = parse_instants(times, timezone, order)
+    table.refuse(published.is_null(), times, "is not a date")
+    table.refuse(published > now + FUTURE_SLACK, times, "is in the future")
+    optional = {"weight": table.find(COLUMNS["weight"]), "scored_share": table.find(["scored_share"])}
+    cells = {"score": score_cells} | {role: column for role, column in optional.items() if column is not None}
+    numbers = dict(zip(cells, parse_numbers(*cells.values()), strict=True))
+    unscored = is_missing(score_cells)
+    for role, values in numbers.items():
+        table.refuse(values.is_null() & ~unscored, cells[role], "is not a number")
+    if "weight" in numbers:
+        table.refuse(~numbers["weight"].is_between(0, 1e12), cells["weight"], "is negative or over 1e12")
+    numbers["score"], outside, problem = to_tone(numbers["score"], scale)
+    table.refuse(outside, score_cells, problem)
+    if unscored.all():
+        raise NotEnoughDataError(f"No row of {table.source} has a score.")
+    if unscored.any():
+        warnings.warn(
+            f"Rows without a score are passed over: {unscored.sum():,} in {table.source}.", TonewatchWarning, 2
+        )
+    frame = pl.DataFrame({"published": published, "topic": _topics(table), **numbers}).filter(~unscored)
+    return frame if "weight" in numbers else frame.with_columns(weight=1.0)
+
+
+def _topics(table: Table) -> pl.Series:
+    column = table.find(COLUMNS["topic"])
+    if column is None:
+        return pl.repeat(ALL, len(table.cells), eager=True)
+    topics = tidy(column)
+    table.refuse(topics.is_null(), column, "names no topic")
+    return topics
+
+
+def _windows(labels: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Each window's first day as written, whatever its zone, or its number."""
+    if labels.dtype.is_temporal():
+        return labels.dt.date()
+    text = tidy(labels)
+    number = text.cast(pl.Float64, strict=False)
+    if (number.abs() < SERIAL_DAYS[0]).sum() > len(text) / 2:
+        return number.cast(pl.Int64, strict=False).set(number != number.floor(), None)
+    if (text.str.contains(r"^\d{4}-W\d\d$")).all():
+        return (text + "-1").str.to_date("%G-W%V-%u", strict=False)
+    days = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T /].*", "$1").str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
+    return parse_instants(days, "UTC", order).dt.date()

@@ -1,0 +1,220 @@
+"""Reading CSV, TSV, JSON Lines, JSON, Parquet and Excel files, gzipped or not, as people save them."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from tonewatch.errors import InputError
+from tonewatch.tables.columns import ColumnNames, Table, Unreadable, name_key
+
+MAX_BYTES = 2**31
+MAX_COLUMNS = 1_000
+MAX_FIELD = 1_000_000
+HEADER_SEARCH_ROWS = 50
+_CHUNK = 50_000
+
+
+class _Header(NamedTuple):
+    """A candidate header row. The one that names the most roles wins, then the widest."""
+
+    roles: int
+    width: int
+    row: int
+    names: list[str]
+
+
+def read_table(path: Path, columns: ColumnNames, *, encoding: str = "utf-8", sheet: str | None = None) -> Table:
+    """Read a file whose header holds some of `columns`. Rows above that header and empty rows are passed over."""
+    try:
+        data = _read_bytes(path)
+        if data.startswith(b"PAR1"):
+            table = Table.of_frame(pl.read_parquet(data), str(path))
+            return Table(table.source, table.header, table.cells, table.rows + 1)
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _read_workbook(str(path), data, columns, sheet)
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16."
+        ) from None
+    except (OSError, EOFError, LookupError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    del data
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text) or {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:])):
+        return _read_json(str(path), text)
+    return _read_delimited(str(path), re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text + "\n"), columns)
+
+
+def _read_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        buffer = io.BytesIO()
+        _check_size(path, path.stat().st_size)
+        while block := stream.read(2**24):
+            buffer.write(block)
+            _check_size(path, buffer.tell())
+        return buffer.getvalue()
+
+
+def _check_size(source: object, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{source} is over {MAX_BYTES / 2**30:g} GiB unpacked; split it into smaller files.")
+
+
+def _check_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns.")
+
+
+def _find_header(rows: Iterable[Sequence[str | None]], columns: ColumnNames) -> _Header:
+    roles = [{name_key(name) for name in names} for names in columns.values()]
+    best = _Header(-1, 0, 0, [])
+    for position, row in enumerate(islice(rows, HEADER_SEARCH_ROWS)):
+        names = [(cell or "").strip() for cell in row[: MAX_COLUMNS + 1]]
+        keys = {name_key(name) for name in names} - {""}
+        candidate = _Header(sum(bool(keys & role) for role in roles), len(keys), position, names)
+        if candidate.roles > best.roles or (candidate.roles == best.roles > 0 and candidate.width > best.width):
+            best = candidate
+    return best
+
+
+def _read_delimited(source: str, lines: list[str], columns: ColumnNames) -> Table:
+    csv.field_size_limit(MAX_FIELD)
+    head = [line[:100_000] for line in lines[:HEADER_SEARCH_ROWS]]
+    headers = {
+        separator: _find_header(
+            (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head), columns
+        )
+        for separator in ",;\t|"
+    }
+    separator = max(headers, key=lambda candidate: headers[candidate][:2])
+    header, unreadable = headers[separator], list[Unreadable]()
+    _check_width(source, len(header.names))
+    records = _records(lines, header.row + 1, separator, len(header.names), unreadable)
+    return _assemble(source, header.names, records, unreadable)
+
+
+def _records(
+    lines: list[str], start: int, separator: str, width: int, unreadable: list[Unreadable]
+) -> Iterator[tuple[int, list[str]]]:
+    """Numbered records of `width` fields. After a broken quote, reading resumes on the very next line."""
+    while start < len(lines):
+        first, remaining = start, map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for fields in reader:
+                if len(fields) == width:
+                    yield start + 1, fields
+                elif "".join(fields[width:]).strip():
+                    reason = f"it has {len(fields)} fields, but the header has {width}"
+                    unreadable.append(Unreadable(start + 1, reason, "".join(lines[start : first + reader.line_num])))
+                else:
+                    yield start + 1, (fields + [""] * width)[:width]
+                start = first + reader.line_num
+        except csv.Error as error:
+            # Writers that never quote leave a headline's own quotation marks bare.
+            fields = lines[start].rstrip("\r\n").split(separator)
+            if len(fields) == width and len(lines[start]) <= MAX_FIELD:
+                yield start + 1, fields
+            else:
+                unreadable.append(Unreadable(start + 1, f"it is not valid CSV ({error})", lines[start]))
+            start += 1
+
+
+def _assemble(
+    source: str, header: list[str], records: Iterator[tuple[int, Sequence[str | None]]], unreadable: list[Unreadable]
+) -> Table:
+    schema = {str(position): pl.String for position in range(len(header))}
+    frames = [pl.DataFrame(schema=schema | {"row": pl.Int64})]
+    while chunk := list(islice(records, _CHUNK)):
+        rows, fields = zip(*chunk, strict=True)
+        frames.append(pl.DataFrame(fields, schema, orient="row").with_columns(row=pl.Series(rows)))
+    return _without_empty_rows(source, header, pl.concat(frames), unreadable)
+
+
+def _without_empty_rows(source: str, header: list[str], frame: pl.DataFrame, unreadable: list[Unreadable]) -> Table:
+    if not header:
+        raise InputError(f"{source} has no header row, or no records with named fields.")
+    cells = pl.exclude("row")
+    frame = frame.with_columns(cells.str.strip_chars().replace("", None)).filter(pl.any_horizontal(cells.is_not_null()))
+    return Table(source, header, frame.drop("row"), frame["row"], unreadable)
+
+
+def _read_json(source: str, text: str) -> Table:
+    """JSON Lines, or one array of objects. Keys that differ only in spelling are one column."""
+    unreadable: list[Unreadable] = []
+    header: dict[str, str] = {}
+    keys: dict[str, str] = {}
+    records: list[tuple[int, dict[str, str | None]]] = []
+    for row, item in _json_items(source, text, unreadable):
+        if not isinstance(item, dict):
+            unreadable.append(Unreadable(row, "it is not a JSON object", str(item)))
+            continue
+        for name in item:
+            if name not in keys:
+                keys[name] = name_key(name)
+                header.setdefault(keys[name], name)
+                _check_width(source, len(keys))
+        records.append((row, {keys[name]: _json_text(value) for name, value in item.items()}))
+    aligned = ((row, [record.get(key) for key in header]) for row, record in records)
+    return _assemble(source, list(header.values()), aligned, unreadable)
+
+
+def _json_items(source: str, text: str, unreadable: list[Unreadable]) -> Iterator[tuple[int, Any]]:
+    if text.lstrip().startswith("["):
+        try:
+            yield from enumerate(json.loads(text), 1)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source} is not valid JSON: {error}") from None
+        return
+    for row, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            if line.strip():
+                yield row, json.loads(line)
+        except (ValueError, RecursionError) as error:
+            unreadable.append(Unreadable(row, f"it is not one JSON object on one line ({error})", line))
+
+
+def _json_text(value: object) -> str | None:
+    if isinstance(value, dict):  # news APIs give the source as {"id": ..., "name": ...}
+        value = value.get("name")
+    # A text cut inside an emoji leaves half a surrogate pair, which UTF-8 cannot hold.
+    return None if value is None else str(value).encode(errors="replace").decode()
+
+
+def _read_workbook(source: str, data: bytes, columns: ColumnNames, sheet: str | None) -> Table:
+    import fastexcel
+
+    if data.startswith(b"PK"):
+        _check_size(source, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+    try:
+        book = fastexcel.read_excel(data)
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"Cannot read {source} as a workbook: {str(error).splitlines()[0]}") from None
+    headers = {name: _find_header(frame.iter_rows(), columns) for name, frame in sheets.items()}
+    best = max(headers, key=lambda name: headers[name].roles)
+    if len(tables := [name for name in headers if headers[name].roles >= 2]) > 1:
+        raise InputError(f"{source} has a table on several sheets ({', '.join(tables)}); choose one with --sheet.")
+    header, frame = headers[best], sheets[best]
+    _check_width(source, frame.width)
+    frame.columns = [str(position) for position in range(frame.width)]
+    numbered = frame.with_columns(row=pl.int_range(1, len(frame) + 1))
+    return _without_empty_rows(source, header.names, numbered[header.row + 1 :], [])

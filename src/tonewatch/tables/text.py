@@ -1,0 +1,37 @@
+"""Plain, tidy text from cells that may hold markup, entities or control codes."""
+
+import html
+import re
+
+import polars as pl
+
+from tonewatch.errors import InputError
+
+_ENTITY = r"&#?\w{1,32};"
+# Only real tags: "growth <1% as debt >90%" and "<Breaking>" are text.
+_INLINE_TAGS = r"(?i)</?(?:a|abbr|b|cite|code|em|font|i|mark|small|span|strong|sub|sup|u)(?:\s+[\w-]+=[^<>]*)?/?>"
+_BLOCK_TAGS = r"(?i)</?(?:blockquote|br|div|h[1-6]|hr|img|li|ol|p|ul)(?:\s+[\w-]+=[^<>]*)?\s*/?>"
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\u00ad\u200b\ufeff]"
+
+
+def tidy(column: pl.Series) -> pl.Series:
+    """Composed characters and single spaces; a blank is null."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(f"The column {column.name!r} holds {column.dtype} values, not text.")
+    text = column.cast(pl.String).str.replace_all(_INVISIBLE, "").str.normalize("NFC")
+    return text.str.replace_all(r"[\s\p{Cc}]{2,}|[\s\p{Cc}--[ ]]", " ").str.strip_chars().replace("", None)
+
+
+def plain(column: pl.Series) -> pl.Series:
+    """Publishers' text as a reader sees it. Entities are often escaped twice, which would hide the n't of won't."""
+    text = tidy(column)
+    marked = text.str.contains(f"{_ENTITY}|<").arg_true()
+    if marked.is_empty():
+        return text
+    unescaped = pl.Series([_unescape(_unescape(value)) for value in text.gather(marked)])
+    return text.scatter(marked, tidy(unescaped.str.replace_all(_INLINE_TAGS, "").str.replace_all(_BLOCK_TAGS, " ")))
+
+
+def _unescape(text: str) -> str:
+    # html.unescape alone also rewrites "&notes" and "&copy" without a semicolon.
+    return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)

@@ -1,0 +1,52 @@
+"""Writing results."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+import polars.selectors as cs
+
+from tonewatch.errors import InputError
+
+SUFFIXES = (".csv", ".parquet", ".json", ".jsonl")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    _with_iso_times(frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))).write_csv(file)
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    """CSV, Parquet, JSON or JSON Lines, by suffix."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"Cannot tell a format from {path.name!r}; end it in one of {', '.join(SUFFIXES)}.")
+    with replacing(path) as file:
+        if suffix == ".csv":
+            write_csv(frame, file)
+        elif suffix == ".parquet":
+            frame.write_parquet(file)
+        elif suffix == ".json":
+            file.write(_with_iso_times(frame).write_json().encode())
+        else:
+            _with_iso_times(frame).write_ndjson(file)
+
+
+def _with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
