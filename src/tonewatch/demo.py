@@ -8,7 +8,7 @@ import polars as pl
 from tonewatch.scoring.questions import PAPER_TOPICS
 
 TOPICS = {name: PAPER_TOPICS[name] for name in ("economy", "technology", "energy", "culture")}
-START, WEEKS, PER_WEEK = datetime(2024, 1, 1, tzinfo=UTC), 20, 96
+START, WEEKS, PER_WEEK = datetime(2024, 1, 1, tzinfo=UTC), 26, 120
 
 _OUTLETS = ("Velmark Courier", "Tarnby Ledger", "Quillhaven Post", "Orrin Daily", "Brindlemere Wire")
 _PLACES = ("Velmark", "Tarnby", "Quillhaven", "Orrin")
@@ -47,7 +47,7 @@ def true_tone(topic: str, week: int) -> float:
     """Markets crash in the ninth week and mend, technology warms, energy cools, and culture never moves."""
     if topic == "economy":
         return 0.35 if week < 8 else 0.35 - 1.1 * 0.8 ** (week - 8)
-    return {"technology": -0.4 + 0.05 * week, "energy": 0.4 - 0.04 * week, "culture": 0.2}[topic]
+    return {"technology": -0.4 + 0.04 * week, "energy": 0.45 - 0.035 * week, "culture": 0.2}[topic]
 
 
 def archive(seed: int = 0) -> pl.DataFrame:

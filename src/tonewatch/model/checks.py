@@ -8,9 +8,9 @@ import polars as pl
 from scipy.special import logsumexp, ndtr, stdtr
 
 from tonewatch.errors import NotEnoughDataError
-from tonewatch.model import kalman
-from tonewatch.model.compiled import Array, in_threads
 from tonewatch.model.fit import Fit
+from tonewatch.model.kernels import kalman
+from tonewatch.model.kernels.compiled import Array, in_threads
 from tonewatch.model.posterior import Posterior
 from tonewatch.model.sampler import sample
 

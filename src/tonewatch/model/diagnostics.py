@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from tonewatch.model.compiled import Array, kernel
+from tonewatch.model.kernels.compiled import Array, kernel
 
 BAND = (0.05, 0.95)
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tonewatch.model.compiled import Array
 from tonewatch.model.diagnostics import mean_and_band
+from tonewatch.model.kernels.compiled import Array
 from tonewatch.model.method import Method
+from tonewatch.model.movement import STRONG_EVIDENCE, bayes_factors
 from tonewatch.model.posterior import GOOD_ESS, GOOD_RHAT, HYPERPARAMETERS, TOPIC_PARAMETERS, Posterior
 from tonewatch.model.priors import Priors
 from tonewatch.model.sampler import sample
@@ -108,9 +109,9 @@ class Fit:
 
     @cached_property
     def movement(self) -> pl.DataFrame:
-        """`topic, moved`. A topic has detectably moved when no flat line fits inside its band."""
-        moved = pl.col("lower").max() > pl.col("upper").min()
-        return self.series.group_by("topic", maintain_order=True).agg(moved=moved)
+        """`topic, bayes_factor, moved`: a topic has detectably moved if that beats a flat line by 10 to 1."""
+        factors = bayes_factors(self.posterior.panel, self.priors.theta)
+        return pl.DataFrame({"topic": self.topics, "bayes_factor": factors, "moved": factors >= STRONG_EVIDENCE})
 
     def to_arviz(self, *, states: bool = True) -> "InferenceData":
         """The draws behind both tables. `x` is drawn again from the seed, at 8 bytes a draw, window and topic."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewatch.model.compiled import Array
+from tonewatch.model.kernels.compiled import Array
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Panel:
     def of(cls, y: Array, n: Array) -> "Panel":
         """Window means alone."""
         return cls(np.where(n > 0, y, 0.0), n, np.zeros(y.shape[1]), np.zeros(y.shape[1]))
+
+    @property
+    def mean_log_n(self) -> Array:
+        """The typical weight of each topic's windows with news."""
+        return np.asarray(np.log(np.where(self.n > 0, self.n, 1.0)).sum(axis=0) / (self.n > 0).sum(axis=0))
 
     def with_equal_weights(self) -> "Panel":
         """The homoscedastic reading: sigma is the noise of a whole window, which articles do not measure."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonewatch.model import kalman
-from tonewatch.model.compiled import Array, in_threads
 from tonewatch.model.diagnostics import mean_and_band
+from tonewatch.model.kernels import kalman
+from tonewatch.model.kernels.compiled import Array, in_threads
 from tonewatch.model.panel import Panel
 
 TOPIC_PARAMETERS = ("mu", "theta", "sigma_eta", "sigma")

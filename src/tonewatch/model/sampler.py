@@ -6,10 +6,21 @@ from dataclasses import astuple
 import numpy as np
 from scipy.special import expit, log_ndtr, ndtri_exp
 
-from tonewatch.model import moves
-from tonewatch.model.compiled import Array, in_threads
 from tonewatch.model.diagnostics import effective_size, ess_and_rhat
-from tonewatch.model.kalman import LANES
+from tonewatch.model.kernels.compiled import Array, in_threads
+from tonewatch.model.kernels.kalman import LANES
+from tonewatch.model.kernels.moves import Approximation
+from tonewatch.model.kernels.sweep import advance
+from tonewatch.model.kernels.target import (
+    LOG_LIKELIHOOD,
+    MU_MEAN,
+    MU_PRECISION,
+    RECORDED,
+    SPREAD,
+    STATE,
+    Chains,
+    Target,
+)
 from tonewatch.model.method import DEFAULT_DRAWS
 from tonewatch.model.panel import Panel
 from tonewatch.model.posterior import Posterior, random_stream
@@ -19,6 +30,7 @@ from tonewatch.model.priors import Priors, Variant, shared_parameters
 GROUPS, CHAINS_PER_GROUP = 2, 4
 CHAINS = GROUPS * CHAINS_PER_GROUP
 WARM_UP_STAGES = (30, 30, 60, 100)
+PILOT_DRAWS = 100
 MAX_THIN = 512
 # Filter steps per chain after which a fit stops trying to do better: about a minute.
 MAX_WORK = 1e10
@@ -30,7 +42,7 @@ def sample(panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int
         panel = panel.with_equal_weights()
     run = _Run(panel, shared_parameters(variant), priors, seed)
     most_thin = max(8, min(MAX_THIN, int(MAX_WORK / (draws * panel.y.size))))
-    thin = min(run.warm_up(), most_thin)
+    thin = run.warm_up(most_thin)
     topics, hyper = run.advance(draws, thin)
     while True:
         values = _natural_values(topics, hyper, random_stream(seed, "mu"))
@@ -38,7 +50,7 @@ def sample(panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int
         posterior = Posterior(panel, values, ess, rhat, seed, thin)
         if (posterior.converged and ess.min() >= CHAINS * draws / 2) or 2 * thin > most_thin:
             return posterior
-        thin *= 2
+        thin, run.slides = 2 * thin, True
         later_topics, later_hyper = run.advance(draws - draws // 2, thin)
         topics = np.concatenate([topics[:, 1::2], later_topics], axis=1)
         hyper = np.concatenate([hyper[:, 1::2], later_hyper], axis=1)
@@ -49,36 +61,54 @@ class _Run:
 
     def __init__(self, panel: Panel, shared: int, priors: Priors, seed: int) -> None:
         self.target = _target(panel, shared, priors)
+        self.slides = False  # they double the cost of a sweep, and only hard posteriors need them
         self.rngs = [random_stream(seed, "chains", group) for group in range(GROUPS)]
         guess = _first_guess(panel, priors, shared)
         self.groups = [_start(guess, self.target, rng) for rng in self.rngs]
         # Until warm-up knows better, proposals keep near the first guess.
         quadratics = np.zeros((len(guess), 5, 3))
         quadratics[:, :3], quadratics[:, 3] = np.eye(3), guess
-        centre = [*guess.mean(axis=0), *self.target.priors[:, moves.SPREAD]]
-        self.approximation = moves.Approximation(quadratics, np.vstack([0.3 * np.eye(6), centre]))
+        centre = [*guess.mean(axis=0), *self.target.priors[:, SPREAD]]
+        self.approximation = Approximation(quadratics, np.vstack([0.3 * np.eye(6), centre]))
 
     def advance(self, draws: int, thin: int, adapt_rate: float = 0.0) -> tuple[Array, Array]:
         """Topic draws (chains, draws, topics, RECORDED) and hyperparameter draws (chains, draws, 6)."""
-        topics = np.empty((GROUPS, CHAINS_PER_GROUP, draws, len(self.target.topics), moves.RECORDED))
+        topics = np.empty((GROUPS, CHAINS_PER_GROUP, draws, len(self.target.topics), RECORDED))
         hyper = np.empty((GROUPS, CHAINS_PER_GROUP, draws, 6))
         in_threads(
-            lambda g: moves.advance(
-                self.target, self.approximation, self.groups[g], self.rngs[g], thin, adapt_rate, topics[g], hyper[g]
+            lambda g: advance(
+                self.target,
+                self.approximation,
+                self.groups[g],
+                self.rngs[g],
+                thin,
+                self.slides,
+                adapt_rate,
+                topics[g],
+                hyper[g],
             ),
             range(GROUPS),
         )
         return topics.reshape(CHAINS, *topics.shape[2:]), hyper.reshape(CHAINS, draws, 6)
 
-    def warm_up(self) -> int:
+    def warm_up(self, most_thin: int) -> int:
         """Tune the proposals; returns how many sweeps apart draws are nearly independent."""
         for sweeps in WARM_UP_STAGES:
             topics, hyper = self.advance(sweeps, 1, adapt_rate=0.1)
             self._approximate(topics[:, sweeps // 3 :], hyper[:, sweeps // 3 :])
-        topics, hyper = self.advance(WARM_UP_STAGES[-1], 1, adapt_rate=0.02)
+        thin, needed = 1, self._pilot(1)
+        # A pilot that is short beside the chains' memory has neither learnt the posterior nor measured that memory.
+        while needed > max(4, 8 * (thin - 1)) and thin < most_thin:
+            self.slides, thin = True, min(most_thin, max(2, needed // 6))
+            self._approximate(*self.advance(PILOT_DRAWS, thin, adapt_rate=0.02))
+            needed = self._pilot(thin)
+        return min(needed, most_thin)
+
+    def _pilot(self, thin: int) -> int:
+        topics, hyper = self.advance(PILOT_DRAWS, thin, adapt_rate=0.02 / thin)
         trace = np.concatenate([topics[..., :3].reshape(*hyper.shape[:2], -1), hyper], axis=2).transpose(2, 0, 1)
         ess = effective_size(trace - trace.mean(axis=(1, 2), keepdims=True))
-        return math.ceil(float(0.7 * trace[0].size / ess.min()))
+        return math.ceil(float(0.7 * thin * trace[0].size / ess.min()))
 
     def _approximate(self, topics: Array, hyper: Array) -> None:
         points = hyper.copy()
@@ -86,11 +116,11 @@ class _Run:
         points = points.reshape(-1, 6)
         factor = np.linalg.cholesky(np.cov(points.T) + 1e-10 * np.eye(6))
         by_topic = topics.reshape(-1, *topics.shape[2:]).swapaxes(0, 1)
-        quadratics = _fit_quadratics(by_topic[..., :3], by_topic[..., moves.LOG_LIKELIHOOD])
-        self.approximation = moves.Approximation(quadratics, np.vstack([factor, points.mean(axis=0)]))
+        quadratics = _fit_quadratics(by_topic[..., :3], by_topic[..., LOG_LIKELIHOOD])
+        self.approximation = Approximation(quadratics, np.vstack([factor, points.mean(axis=0)]))
 
 
-def _target(panel: Panel, shared: int, priors: Priors) -> moves.Target:
+def _target(panel: Panel, shared: int, priors: Priors) -> Target:
     centre = (panel.n * panel.y).sum(axis=0) / panel.n.sum(axis=0)  # centring y spares the sums cancellation
     windows, topics = panel.y.shape
     blocks = math.ceil(CHAINS_PER_GROUP * topics / LANES)
@@ -98,9 +128,10 @@ def _target(panel: Panel, shared: int, priors: Priors) -> moves.Target:
     data = np.empty((blocks, windows, 2 * LANES))
     data[..., :LANES], data[..., LANES:] = (panel.y - centre)[:, lanes].swapaxes(0, 1), panel.n[:, lanes].swapaxes(0, 1)
     prior_rows = np.array(astuple(priors), dtype=float)
-    prior_rows[:, moves.SPREAD] = np.log(prior_rows[:, moves.SPREAD])
-    facts = np.column_stack([(panel.n > 0).sum(axis=0), centre, panel.measured_log_sigma, panel.measured_precision])
-    return moves.Target(data, facts, prior_rows, shared)
+    prior_rows[:, SPREAD] = np.log(prior_rows[:, SPREAD])
+    observed = (panel.n > 0).sum(axis=0)
+    facts = np.column_stack([observed, centre, panel.measured_log_sigma, panel.measured_precision, panel.mean_log_n])
+    return Target(data, facts, prior_rows, shared)
 
 
 def _first_guess(panel: Panel, priors: Priors, shared: int) -> Array:
@@ -108,26 +139,25 @@ def _first_guess(panel: Panel, priors: Priors, shared: int) -> Array:
     observed = panel.n > 0
     deviations = np.where(observed, panel.y - panel.y.mean(axis=0, where=observed), 0)
     variance = (deviations**2).sum(axis=0) / observed.sum(axis=0) / 2
-    harmonic_n = observed.sum(axis=0) / (1 / np.where(observed, panel.n, np.inf)).sum(axis=0)
     guess = np.column_stack(
         [
             np.full(len(variance), priors.theta.mean),
             np.log(variance * (1 - expit(priors.theta.mean) ** 2)) / 2,
-            np.where(panel.measured_precision > 0, panel.measured_log_sigma, np.log(variance * harmonic_n) / 2),
+            np.where(panel.measured_precision > 0, panel.measured_log_sigma, (np.log(variance) + panel.mean_log_n) / 2),
         ]
     )
     guess[:, :shared] = guess[:, :shared].mean(axis=0)
     return guess
 
 
-def _start(guess: Array, target: moves.Target, rng: np.random.Generator) -> moves.Chains:
+def _start(guess: Array, target: Target, rng: np.random.Generator) -> Chains:
     """Chains scattered around the guess, so that R-hat can see a failure to mix."""
-    topics = np.zeros((CHAINS_PER_GROUP, len(guess), moves.STATE))
+    topics = np.zeros((CHAINS_PER_GROUP, len(guess), STATE))
     topics[..., :3] = guess + rng.normal(0, 0.4, (CHAINS_PER_GROUP, len(guess), 3))
     topics[..., : target.shared] = topics[:, :1, : target.shared]
-    log_spreads = np.tile(target.priors[:, moves.SPREAD], (CHAINS_PER_GROUP, 1))
+    log_spreads = np.tile(target.priors[:, SPREAD], (CHAINS_PER_GROUP, 1))
     hyper = np.hstack([topics[..., :3].mean(axis=1), log_spreads])
-    return moves.Chains(topics, hyper, np.full(len(guess) + 1, math.log(0.4)))
+    return Chains(topics, hyper, np.full(len(guess) + 1, math.log(0.4)))
 
 
 def _fit_quadratics(u: Array, log_likelihood: Array) -> Array:
@@ -148,7 +178,7 @@ def _fit_quadratics(u: Array, log_likelihood: Array) -> Array:
 def _natural_values(topics: Array, hyper: Array, rng: np.random.Generator) -> Array:
     """Draws in `Posterior.values` order, with mu drawn from its normal conditional cut to -1..1."""
     u = np.ascontiguousarray(topics.transpose(3, 2, 0, 1))
-    mu = _normal_in_bounds(u[moves.MU_MEAN], u[moves.MU_PRECISION] ** -0.5, rng)
+    mu = _normal_in_bounds(u[MU_MEAN], u[MU_PRECISION] ** -0.5, rng)
     means, spreads = hyper.transpose(2, 0, 1)[:3], np.exp(hyper.transpose(2, 0, 1)[3:])
     interleaved = np.stack([means, spreads], axis=1).reshape(6, *hyper.shape[:2])
     return np.concatenate([mu, expit(u[0]), np.exp(u[1]), np.exp(u[2]), interleaved])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from tonewatch.errors import InputError
-from tonewatch.model.compiled import Array
+from tonewatch.model.kernels.compiled import Array
 from tonewatch.model.method import check_size
 from tonewatch.model.periods import Step
 from tonewatch.model.posterior import HYPERPARAMETERS, TOPIC_PARAMETERS, random_stream

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewatch.model.compiled import Array
+from tonewatch.model.kernels.compiled import Array
 
 # Candidate standard deviations of the weekday effects. The first means that there is no pattern.
 _SPREADS = np.concatenate([[0.0], np.geomspace(0.002, 1.0, 40)])
@@ -21,7 +21,9 @@ def weekday_effects(
     weeks, week = np.unique(day // 7, return_inverse=True)
     shape = (topics, len(weeks), 7)
     cell = np.ravel_multi_index((topic, week, day % 7), shape)
-    mass, total = (np.bincount(cell, values, np.prod(shape)).astype(float).reshape(shape) for values in (weight, weight * score))
+    mass, total = (
+        np.bincount(cell, values, np.prod(shape)).astype(float).reshape(shape) for values in (weight, weight * score)
+    )
     week_mass = mass.sum(axis=2, keepdims=True)
     share = _ratio(mass, week_mass)
     deviation = _ratio(total, mass) - _ratio(total.sum(axis=2, keepdims=True), week_mass)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tonewatch.errors import InputError, NotEnoughDataError
-from tonewatch.model.compiled import Array
+from tonewatch.model.kernels.compiled import Array
 from tonewatch.model.method import Method, check_size
 from tonewatch.model.panel import Panel
 from tonewatch.model.periods import Step

@@ -86,9 +86,8 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
     hover = {"type": "point", "on": "pointerover", "clear": "pointerout"}
     return [
         {
-            "transform": [{"filter": "!datum.complete"}],
-            "mark": {"type": "rect", "color": AMBER, "opacity": 0.14},
-            "encoding": span,
+            "mark": {"type": "rect", "color": AMBER, "aria": False},
+            "encoding": {**span, "opacity": {"condition": {"test": "datum.complete", "value": 0}, "value": 0.18}},
         },
         {
             "mark": {"type": "area", "color": BLUE, "opacity": 0.2},

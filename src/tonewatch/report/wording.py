@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-import polars as pl
-
 from tonewatch.budget import spoken_duration
 from tonewatch.model.fit import Fit
 from tonewatch.report.provenance import Provenance
@@ -44,23 +42,21 @@ def _level(row: dict[str, Any]) -> str:
 
 
 def topic_summaries(fit: Fit) -> list[TopicSummary]:
-    """Highs and lows are named only where their bands do not overlap."""
-    noun, summaries, moved = fit.readings.noun, [], dict(fit.movement.rows())
+    """Highs and lows are named only for topics that moved."""
+    noun, summaries, moved = fit.readings.noun, [], dict(fit.movement["topic", "moved"].rows())
     for (topic,), rows in fit.series.partition_by("topic", as_dict=True).items():
         latest = rows.row(-1, named=True)
+        low, high = (rows.row(index or 0, named=True) for index in (rows["mean"].arg_min(), rows["mean"].arg_max()))
         if moved[topic]:
-            low, high = (
-                rows.row(index or 0, named=True) for index in (rows["upper"].arg_min(), rows["lower"].arg_max())
-            )
             text = (
-                f"Tone was clearly lower {_when(low['window'], noun)}, at {_level(low)}, than "
+                f"Tone moved. The line is lowest {_when(low['window'], noun)}, at {_level(low)}, and highest "
                 f"{_when(high['window'], noun)}, at {_level(high)}."
             )
+            if low["upper"] > high["lower"]:
+                text += f" Those bands overlap: the evidence is in the series as a whole, not in any one {noun}."
         else:
-            flat = rows.select(pl.col("mean").mean().clip(pl.col("lower").max(), pl.col("upper").min())).item()
             text = (
-                f"No detectable movement: a flat line at {signed(flat)} fits inside the band throughout, so do not "
-                "read the line's wiggles as news."
+                "No detectable movement: the readings do not rule out a flat line, so do not read the wiggles as news."
             )
         unfinished = "" if latest["complete"] else ", which is unfinished,"
         text += f" The latest {noun}{unfinished} stands at {_level(latest)}."

@@ -8,7 +8,7 @@ padding skips the linear layers, and the last layer finishes only the token that
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import pad
 
 from tonewatch.scoring.linear import linear
 
@@ -46,15 +46,15 @@ class _Layer(nn.Module):
         """(texts * length, width), for packed `hidden` whose rows `slots` (texts, length) lays out as texts."""
         texts, length = slots.shape
         projected = self.project(hidden).index_select(0, slots.flatten())
-        query, key, value = projected.view(texts * length, 3, self.heads, -1).permute(1, 2, 0, 3)
+        query, key, value = projected.view(texts * length, 3, self.heads, -1).permute(1, 2, 0, 3).contiguous()
         shape = (self.heads, texts, length, -1)
         offsets = offsets.expand(shape)
         to_position = (query @ self.position_keys[:, reach].mT).view(shape).gather(3, offsets)
         from_position = (key @ self.position_queries[:, reach].mT).view(shape).gather(3, offsets.mT)
-        bias = (to_position + from_position.mT + padding).transpose(0, 1)
-        query, key, value = (part.view(shape).transpose(0, 1) for part in (query, key, value))
-        context = scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
-        return context.transpose(1, 2).reshape(texts * length, -1)
+        bias = to_position.add_(from_position.mT).add_(padding).flatten(0, 1)
+        query, key, value = (part.view(self.heads * texts, length, -1) for part in (query, key, value))
+        context: Tensor = bias.baddbmm_(query, key.mT, alpha=self.scale).softmax(2) @ value
+        return context.view(self.heads, texts * length, -1).transpose(0, 1).flatten(1)
 
     def finish(self, hidden: Tensor, context: Tensor) -> Tensor:
         hidden = self.mix_norm(self.mix(context).add_(hidden))

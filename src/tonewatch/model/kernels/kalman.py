@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from tonewatch.model.compiled import Array, inner, kernel
+from tonewatch.model.kernels.compiled import Array, inner, kernel
 
 LANES = 32
 
@@ -60,6 +60,16 @@ def filter_lanes(data: Array, work: Array) -> None:
             large = determinant > RESCALE
             work[DETERMINANT + lane] = determinant * (1.0 / RESCALE if large else 1.0)
             work[RESCALINGS + lane] += 1.0 if large else 0.0
+
+
+@kernel
+def filter_series(y: Array, n: Array, work: Array) -> None:
+    """`filter_lanes` for one series under every lane's parameters."""
+    data = np.empty((len(y), 2 * LANES))
+    for t in range(len(y)):
+        for lane in range(LANES):
+            data[t, lane], data[t, LANES + lane] = y[t], n[t]
+    filter_lanes(data, work)
 
 
 @inner

@@ -17,13 +17,13 @@ Result = TypeVar("Result")
 
 # Fused multiply-add only: sums keep their order, and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-# Numba checks only a kernel's own file for changes, but the sampler's kernels contain the filter's.
-_FILTER_VERSION = zlib.crc32(Path(__file__).with_name("kalman.py").read_bytes())
+# Numba checks only a kernel's own file for changes, but kernels contain code from their neighbours.
+_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    function.__qualname__ += f"_{_FILTER_VERSION:x}"
+    function.__qualname__ += f"_{_VERSION:x}"
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the install nor the user's cache folder is writable

@@ -1,0 +1,1 @@
+"""Code that Numba compiles: the filter and the moves of the sampler."""
