@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tiny_models
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """No test sees the developer's store or settings."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("TONEWATCH_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def tiny_finbert(tmp_path_factory):
+    return tiny_models.sentiment_bert(tmp_path_factory.mktemp("finbert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_nli(tmp_path_factory):
+    return tiny_models.entailment_bert(tmp_path_factory.mktemp("nli"))
+
+
+@pytest.fixture
+def quick_models(tiny_finbert, tiny_nli):
+    """Settings for real but tiny models. The entailment model's weights are random, so it is not checked."""
+    topics = {"money": "markets", "play": "football"}
+    return {"tone_model": tiny_finbert, "topic_model": tiny_nli, "topics": topics, "check_model": False}

@@ -1,0 +1,42 @@
+import random
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+REFERENCE = Path(__file__).with_name("reference")
+MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
+COMMAND = [sys.executable, "-m", "tonewatch"]
+
+
+def cli(*arguments, ok=True, **options):
+    result = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert (result.returncode == 0) == ok, result.stderr
+    return result
+
+
+def headlines(count=240, weeks=6, seed=0):
+    """Distinct headlines in the tiny models' vocabulary."""
+    rng = random.Random(seed)
+    rows = [
+        (
+            MONDAY + timedelta(seconds=int(number * weeks * 7 * 86_400 / count)),
+            rng.choice(["Courier", "Ledger"]),
+            f"{rng.choice(['markets', 'football'])} {rng.choice(['soar', 'plunge', 'meeting'])} {seed}{number}",
+        )
+        for number in range(count)
+    ]
+    return pl.DataFrame(rows, ["published", "outlet", "title"], orient="row")
+
+
+def scored(days=70, per_day=30, level=lambda day: 0.0, seed=0, noise=0.3):
+    """Scored articles whose true tone is `level(day)`, from a Monday on."""
+    rng = np.random.default_rng(seed)
+    day = np.arange(days).repeat(per_day)
+    seconds = day * 86_400 + rng.integers(86_400, size=len(day))
+    score = (np.array([level(d) for d in day]) + rng.normal(0, noise, len(day))).clip(-1, 1)
+    return pl.DataFrame({"published": [MONDAY + timedelta(seconds=int(s)) for s in seconds], "score": score})
