@@ -26,7 +26,10 @@ def thin_sample_test(rows, window, size, preset, seed):
         rows.filter(~chosen)
         .with_columns(variance=pl.col("score").var().over("topic"))
         .group_by("window", "topic")
-        .agg(truth=(pl.col("score") * weight).sum() / weight.sum(), noise=(pl.col("variance") * weight**2).sum() / weight.sum() ** 2)
+        .agg(
+            truth=(pl.col("score") * weight).sum() / weight.sum(),
+            noise=(pl.col("variance") * weight**2).sum() / weight.sum() ** 2,
+        )
     )
     both = series.join(others, on=["window", "topic"]).drop_nulls("y").filter(pl.col("noise") < 0.01)
     error = both["mean"] - both["truth"] - (both["y_adjusted"] - both["y"])
@@ -40,5 +43,7 @@ if __name__ == "__main__":
     articles = articles.with_columns(pl.col("published").str.to_datetime(time_zone="UTC"))
     for window, size in (("week", 100), ("week", 400), ("day", 60)):
         for preset in ("default", "paper"):
-            coverage, squared = np.mean([thin_sample_test(articles, window, size, preset, seed) for seed in range(SAMPLES)], axis=0)
+            coverage, squared = np.mean(
+                [thin_sample_test(articles, window, size, preset, seed) for seed in range(SAMPLES)], axis=0
+            )
             print(f"{size} a {window}, {preset}: band covers {coverage:.1%}, RMS error {squared**0.5:.3f}", flush=True)

@@ -52,12 +52,18 @@ def numpyro_draws(y, n, draws):
 
     compiling = []
     jax.monitoring.register_event_duration_secs_listener(
-        lambda event, seconds, **_: compiling.append(seconds) if event.endswith(("backend_compile_duration", "to_mlir_module_duration")) else None
+        lambda event, seconds, **_: (
+            compiling.append(seconds)
+            if event.endswith(("backend_compile_duration", "to_mlir_module_duration"))
+            else None
+        )
     )
     start = time.perf_counter()
     mcmc = MCMC(NUTS(model), num_warmup=1_000, num_samples=draws, num_chains=CHAINS, progress_bar=False)
     mcmc.run(jax.random.key(0))
-    samples = {name: np.asarray(value) for name, value in mcmc.get_samples(group_by_chain=True).items() if "raw" not in name}
+    samples = {
+        name: np.asarray(value) for name, value in mcmc.get_samples(group_by_chain=True).items() if "raw" not in name
+    }
     seconds = time.perf_counter() - start
     stacked = np.concatenate([np.atleast_3d(value) for value in samples.values()], axis=2)
     return stacked.transpose(2, 0, 1), seconds, seconds - sum(compiling)

@@ -12,9 +12,9 @@ from pathlib import Path
 import arviz
 import numpy as np
 import polars as pl
-from peers import jags_draws, numpyro_draws, read_arrays
 
 import tonewatch
+from peers import jags_draws, numpyro_draws, read_arrays
 
 PAPER_SHAPE = Path(__file__).parents[1] / "tests" / "reference" / "paper_shape.csv"
 SEEDS = 5
@@ -28,7 +28,9 @@ def smallest_ess(draws):
 def like_the_paper(windows, topics):
     rng = np.random.default_rng(1)
     bounds = {"mu": (-0.3, 0.3), "theta": (0.7, 0.9), "sigma_eta": (0.02, 0.05), "sigma": (0.3, 0.5)}
-    return tonewatch.simulate(windows, topics, seed=1, **{name: rng.uniform(*ends, topics) for name, ends in bounds.items()}).table
+    return tonewatch.simulate(
+        windows, topics, seed=1, **{name: rng.uniform(*ends, topics) for name, ends in bounds.items()}
+    ).table
 
 
 def ours(table):
@@ -64,7 +66,11 @@ def compare(name, table, jags_iterations, folder):
         peers.append(("JAGS", smallest_ess(draws), total))
     for peer, peer_ess, peer_seconds in peers:
         rate = peer_ess / peer_seconds
-        print(f"  {peer:10} ESS {peer_ess:6.0f} in {peer_seconds:7.3f} s = {rate:9.2f}/s, ratio {ess / seconds / rate:,.0f}", flush=True)
+        print(
+            f"  {peer:10} ESS {peer_ess:6.0f} in {peer_seconds:7.3f} s = {rate:9.2f}/s,",
+            f"ratio {ess / seconds / rate:,.0f}",
+            flush=True,
+        )
     return ess, peers[0][1]
 
 
@@ -73,8 +79,16 @@ def main(folder):
     command = ["-m", "tonewatch", "smooth", PAPER_SHAPE, "--out", folder]
     process_seconds(*command)
     own = np.median([process_seconds(*command) for _ in range(5)])
-    peer = np.median([process_seconds(Path(__file__).with_name("peers.py"), PAPER_SHAPE, round(10_000 * ess / peer_ess)) for _ in range(3)])
-    print(f"  whole process at ESS {ess:.0f}: Tonewatch {own:.2f} s, NumPyro {peer:.2f} s, share {own / peer:.3f}", flush=True)
+    peer = np.median(
+        [
+            process_seconds(Path(__file__).with_name("peers.py"), PAPER_SHAPE, round(10_000 * ess / peer_ess))
+            for _ in range(3)
+        ]
+    )
+    print(
+        f"  whole process at ESS {ess:.0f}: Tonewatch {own:.2f} s, NumPyro {peer:.2f} s, share {own / peer:.3f}",
+        flush=True,
+    )
     compare("20 x 1", like_the_paper(20, 1), 100_000, folder)
     compare("520 x 30", like_the_paper(520, 30), 150, folder)
 

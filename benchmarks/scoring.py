@@ -40,8 +40,13 @@ def pipeline(model, **options):
 
 def ours(model):
     """The topic half of `tonewatch.score`, since the pipeline is not asked for tone."""
-    scorer, hypotheses = load_scorer(hub.locate(model), "auto", "auto", True), [TOPIC_PROMPT.format(label) for label in LABELS]
-    return lambda titles: scorer.relevance([t for t in titles for _ in LABELS], hypotheses * len(titles)).reshape(-1, len(LABELS))
+    scorer, hypotheses = (
+        load_scorer(hub.locate(model), "auto", "auto", True),
+        [TOPIC_PROMPT.format(label) for label in LABELS],
+    )
+    return lambda titles: scorer.relevance([t for t in titles for _ in LABELS], hypotheses * len(titles)).reshape(
+        -1, len(LABELS)
+    )
 
 
 def speed(data):
@@ -53,7 +58,11 @@ def speed(data):
         for options in peers:
             theirs, their_rate = timed(pipeline(model, **options), titles[:count])
             gap = np.abs(values - theirs).mean()
-            print(f"  pipeline {options or 'at its defaults'}: {their_rate:.2f}/s, ratio {rate / their_rate:.1f}, mean gap {gap:.4f}", flush=True)
+            print(
+                f"  pipeline {options or 'at its defaults'}: {their_rate:.2f}/s,",
+                f"ratio {rate / their_rate:.1f}, mean gap {gap:.4f}",
+                flush=True,
+            )
 
 
 def tone(data):
@@ -61,7 +70,10 @@ def tone(data):
     finance = finance.with_columns(pl.col("label").replace_strict({"negative": -1, "neutral": 0, "positive": 1}))
     for name, labelled in (("SEntFiN", finance), ("EmoBank", pl.read_csv(data / "sentiment_emobank_headlines.csv.gz"))):
         scores = tonewatch.score(labelled["title"], topics=[])["score"]
-        print(f"{name}: Spearman {spearmanr(scores, labelled['label']).statistic:.3f} on {len(labelled):,} headlines", flush=True)
+        print(
+            f"{name}: Spearman {spearmanr(scores, labelled['label']).statistic:.3f} on {len(labelled):,} headlines",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -13,9 +13,13 @@ from tonewatch.budget import Budget
 from tonewatch.scoring.questions import DEFAULT_MODEL
 
 
-@pytest.mark.parametrize("arguments", [["-c", "import tonewatch"], ["-m", "tonewatch", "--help"], ["-m", "tonewatch", "run", "--help"]])
+@pytest.mark.parametrize(
+    "arguments", [["-c", "import tonewatch"], ["-m", "tonewatch", "--help"], ["-m", "tonewatch", "run", "--help"]]
+)
 def test_starting_loads_nothing_heavy(arguments):
-    log = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True).stderr
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
+    ).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "tonewatch" in loaded
     assert not loaded & {"torch", "numba", "transformers", "polars", "sqlalchemy"}
@@ -37,7 +41,17 @@ def test_the_demo_finds_the_story_that_was_planted():
 
 def test_run_then_export_then_smooth_gives_the_same_series(tiny_finbert, tiny_nli):
     headlines().write_csv("news.csv")
-    models = ["--tone-model", tiny_finbert, "--topic-model", tiny_nli, "--no-check-model", "--topic", "a=markets", "--topic", "football, mostly"]
+    models = [
+        "--tone-model",
+        tiny_finbert,
+        "--topic-model",
+        tiny_nli,
+        "--no-check-model",
+        "--topic",
+        "a=markets",
+        "--topic",
+        "football, mostly",
+    ]
     result = cli("run", "news.csv", "--out", "out", "--window", "3d", "--budget", "5m", *models)
     assert "240 added" in result.stderr
     assert "All 240 articles" in result.stdout
@@ -49,7 +63,7 @@ def test_run_then_export_then_smooth_gives_the_same_series(tiny_finbert, tiny_nl
         cli("smooth", name, "--window", "3d", "--out", "again")
         assert Path("again/series.csv").read_text() == series
     articles = pl.read_csv(io.StringIO(cli("export", "articles").stdout))
-    assert articles.columns == ["id", "published", "outlet", "title", "url", "score"]
+    assert articles.columns == ["id", "published", "outlet", "title", "url", "score", "first_seen", "forwarded"]
     assert articles["published"][0] == "2024-01-01T00:00:00Z"
 
 

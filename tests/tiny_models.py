@@ -34,13 +34,16 @@ def _save(model, folder):
 
 def sentiment_bert(folder):
     """Trained on the spot to spot a few words, with FinBERT's labels in FinBERT's order."""
-    model, rng = _bert(["positive", "negative", "neutral"]), random.Random(0)
+    model, rng = _bert(["positive", "negative", "neutral"], initializer_range=0.1), random.Random(0)
     optimiser = torch.optim.Adam(model.parameters(), 5e-3)
-    for _ in range(150):
+    for _ in range(300):
         labels, length = rng.choices(range(3), k=32), rng.randint(1, 14)
         rows = []
         for label in labels:
-            words = [*rng.choices([*PLAIN, "[UNK]", "1", "##2"], k=length), rng.choice([POSITIVE, NEGATIVE, PLAIN][label])]
+            words = [
+                *rng.choices([*PLAIN, "[UNK]", "1", "##2"], k=length),
+                rng.choice([POSITIVE, NEGATIVE, PLAIN][label]),
+            ]
             rng.shuffle(words)
             rows.append([VOCABULARY.index(word) for word in ["[CLS]", *words, "[SEP]"]])
         model(torch.tensor(rows), labels=torch.tensor(labels)).loss.backward()

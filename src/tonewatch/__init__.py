@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tonewatch.errors import InputError, ModelError, NotEnoughDataError, StoreError, TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
-    from tonewatch.collect.files import FileOptions
+    from tonewatch.collect.options import SourceOptions
     from tonewatch.model.fit import Fit
     from tonewatch.model.priors import Hyperprior, Priors
     from tonewatch.model.simulation import simulate
@@ -18,14 +18,28 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "FileOptions", "Fit", "Hyperprior", "InputError", "ModelError", "Monitor", "NotEnoughDataError", "Priors",
-    "StoreError", "Study", "TonewatchError", "TonewatchWarning", "score", "simulate", "smooth", "write_paper",
+    "Fit",
+    "Hyperprior",
+    "InputError",
+    "ModelError",
+    "Monitor",
+    "NotEnoughDataError",
+    "Priors",
+    "SourceOptions",
+    "StoreError",
+    "Study",
+    "TonewatchError",
+    "TonewatchWarning",
+    "score",
+    "simulate",
+    "smooth",
+    "write_paper",
     "write_report",
 ]  # fmt: skip
 
 # Each loads on first use, so that importing the package costs nothing.
 _HOMES = {
-    "FileOptions": "collect.files",
+    "SourceOptions": "collect.options",
     "Fit": "model.fit",
     "Hyperprior": "model.priors",
     "Monitor": "monitor",

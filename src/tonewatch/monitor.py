@@ -1,4 +1,4 @@
-"""The stored pipeline: add, score, fit, report, export."""
+"""The stored pipeline: add, fetch, score, fit, report, export."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import polars as pl
 
 from tonewatch.budget import Budget
-from tonewatch.collect.files import FileOptions, read_articles
+from tonewatch.collect.options import SourceOptions
 from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
-from tonewatch.pipeline.importing import Imported, ready_made_settings, store_file
+from tonewatch.pipeline.adding import Added, add_source
+from tonewatch.pipeline.fetching import Fetched, fetch
 from tonewatch.pipeline.plan import Plan, chosen_models
+from tonewatch.pipeline.registry import Registry
 from tonewatch.pipeline.scoring import Progress, ScoringJob
 from tonewatch.pipeline.sheet import Sheet
 from tonewatch.report.provenance import Provenance, ScorerInfo
@@ -51,6 +53,7 @@ class Monitor:
         with self._database.transaction() as connection:
             self._recalled = recalled(stored_settings.recall(connection), self._flags)
         self.settings = load_settings(self._flags, self._recalled)
+        self.path, self.sources = self._database.path, Registry(self._database)
 
     def __enter__(self) -> Self:
         return self
@@ -61,21 +64,26 @@ class Monitor:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, source: str | Path, options: FileOptions | None = None) -> Imported:
-        """Import a file. Importing it again adds nothing."""
-        if "://" in str(source):
-            raise InputError(f"{source} is an address, and only files can be added.")
-        path, options = Path(source), options or FileOptions()
-        collected = read_articles(path, options, self.settings.timezone, datetime.now(UTC))
-        imported = store_file(self._database, path, collected, options)
-        if options.score_column:
-            implied = ready_made_settings(collected, options.score_column)
-            if "topics" in self._flags:
-                implied.pop("topic_model", None)
-            self._flags = implied | self._flags
-            self.settings = load_settings(self._flags, self._recalled)
+    def add(self, source: str | Path, options: SourceOptions | None = None) -> Added:
+        """Import a file, or register a feed, a site's feed, an OPML list, a Telegram channel or "starter".
+
+        Adding a source again stores nothing twice.
+        """
+        added = add_source(self._database, str(source), options or SourceOptions(), self.settings)
+        implied = dict(added.implied_settings)
+        if "topics" in self._flags:
+            implied.pop("topic_model", None)
+        self._flags = implied | self._flags
+        self.settings = load_settings(self._flags, self._recalled)
         self._remember()
-        return imported
+        return added
+
+    def fetch(self, *, force: bool = False) -> Fetched:
+        """Poll the feeds and channels that are due. `force` also polls those that are backing off after failures."""
+        fetched = fetch(self._database, self.sources.pollable(), self.settings, force=force)
+        for source in fetched.failed:
+            warnings.warn(f"{source.name}: {source.last_error}", TonewatchWarning, stacklevel=2)
+        return fetched
 
     def score(
         self, budget: Budget | float | str | None = None, progress: Callable[[Progress], object] = lambda _: None
@@ -130,12 +138,14 @@ class Monitor:
         *,
         budget: Budget | float | str | None = None,
         progress: Callable[[Progress], object] = lambda _: None,
+        fetched: Callable[[Fetched], object] = lambda _: None,
     ) -> Reported:
-        """Add, score and report, all within the budget."""
+        """Add, fetch, score and report, all within the budget."""
         budget = Budget.of(budget)
-        Path(out).mkdir(parents=True, exist_ok=True)  # fail now, not after the scoring
         for source in [sources] if isinstance(sources, str | Path) else sources:
             self.add(source)
+        fetched(self.fetch())
+        Path(out).mkdir(parents=True, exist_ok=True)  # fail now, not after the scoring
         if budget.limited:
             self._reserve_for_report(budget)
         self.score(budget, progress)
@@ -152,7 +162,8 @@ class Monitor:
             details = articles.details(connection)
         if table == "articles":
             tone = sheet.frame.select("id", score=sheet.answer(sheet.plan.tone))
-            return details.join(tone, on="id", how="left", maintain_order="left")
+            rows = details.join(tone, on="id", how="left", maintain_order="left")
+            return rows.select("id", "published", "outlet", "title", "url", "score", "first_seen", "forwarded")
         labels = details.select("outlet", "title", article="id")
         scored = sheet.scored_articles().join(labels, on="article", maintain_order="left")
         return scored.select("published", "score", "topic", "weight", "outlet", "article", "title", "scored_share")
@@ -183,7 +194,7 @@ class Monitor:
         from tonewatch.smoothing import fit_articles
 
         if sheet.frame.is_empty():
-            raise NotEnoughDataError("The store has no articles. Import some with `tonewatch add FILE`.")
+            raise NotEnoughDataError("The store has no articles. Bring some with `tonewatch add SOURCE`.")
         scored = sheet.scored_articles()
         if scored.is_empty():
             raise NotEnoughDataError(
@@ -201,7 +212,7 @@ class Monitor:
 
     def _provenance(self, sheet: Sheet) -> Provenance:
         with self._database.transaction() as connection:
-            outlets = articles.outlet_count(connection)
+            outlets = len(articles.outlets(connection))
         topics = sheet.plan.topics
         topic_scorer = next(
             (ScorerInfo(question.model, question.revision, TOPIC_PROMPT) for question in topics.values()), None

@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -32,6 +32,11 @@ class Settings(BaseSettings):
     device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     check_model: bool = True
+
+    timeout: PositiveFloat = 20
+    per_host: PositiveInt = 6
+    telegram_api_id: int | None = None
+    telegram_api_hash: SecretStr | None = None
 
     preset: Preset = "default"
     tone_model: str | None = None
@@ -90,6 +95,10 @@ class Settings(BaseSettings):
         return self
 
     @property
+    def telegram_account(self) -> tuple[int | None, str | None]:
+        return self.telegram_api_id, self.telegram_api_hash.get_secret_value() if self.telegram_api_hash else None
+
+    @property
     def method(self) -> Method:
         return Method(**{field.name: getattr(self, field.name) for field in fields(Method)})
 
@@ -115,8 +124,9 @@ def load_settings(flags: Mapping[str, Any], remembered: Mapping[str, Any] | None
 
 
 def worth_remembering(settings: Settings, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that define the index, as JSON. Those that describe the machine are not kept."""
-    return settings.model_dump(mode="json", include=set(flags) - {"db", "device", "precision"})
+    """The flags that define the index, as JSON. Those that describe the machine or the user are not kept."""
+    kept = {"tone_model", "topic_model", "topics", "check_model", *(field.name for field in fields(Method))}
+    return settings.model_dump(mode="json", include=kept & set(flags))
 
 
 def recalled(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,14 +16,21 @@ def test_width_regression_matches_statsmodels(study):
     import pandas as pd
 
     rows = pl.concat(
-        study.variant(variant).series.select("topic", width=pl.col("upper") - pl.col("lower"), n=study.fit.series["n"], homo=flag)
+        study.variant(variant).series.select(
+            "topic", width=pl.col("upper") - pl.col("lower"), n=study.fit.series["n"], homo=flag
+        )
         for flag, variant in enumerate(["hierarchical", "homoscedastic"])
     ).filter(pl.col("n") > 0)
     frame = pd.DataFrame(rows.with_columns(thin=pl.col("n") ** -0.5).to_dict(as_series=False))
     theirs = smf.ols("width ~ thin * homo + C(topic)", frame).fit()
     order = ["Intercept", "thin", "homo", "thin:homo", *(f"C(topic)[T.topic{j}]" for j in (2, 3, 4))]
     ours = study.width_regression
-    for column, values in {"estimate": theirs.params, "std_error": theirs.bse, "t": theirs.tvalues, "p": theirs.pvalues}.items():
+    for column, values in {
+        "estimate": theirs.params,
+        "std_error": theirs.bse,
+        "t": theirs.tvalues,
+        "p": theirs.pvalues,
+    }.items():
         np.testing.assert_allclose(ours[column], values[order], rtol=1e-6)
     assert ours["adjusted_r2"][0] == pytest.approx(theirs.rsquared_adj)
     assert ours["observations"][0] == theirs.nobs
@@ -33,9 +40,15 @@ def test_predictive_checks_match_simulated_replicates(study):
     data, rng = study.fit.to_arviz(), np.random.default_rng(0)
     for row in study.predictive_checks.rows(named=True):
         draws = data.posterior.sel(topic=row["topic"])
-        n, y = data.constant_data["n"].sel(topic=row["topic"]).values, data.observed_data["y"].sel(topic=row["topic"]).values
+        n, y = (
+            data.constant_data["n"].sel(topic=row["topic"]).values,
+            data.observed_data["y"].sel(topic=row["topic"]).values,
+        )
         x, sigma = draws["x"].values.reshape(-1, len(n))[:, n > 0], draws["sigma"].values.reshape(-1, 1)
-        y, replicates = y[n > 0], (x + sigma / np.sqrt(n[n > 0]) * rng.standard_normal((10, *x.shape))).reshape(-1, x.shape[1])
+        y, replicates = (
+            y[n > 0],
+            (x + sigma / np.sqrt(n[n > 0]) * rng.standard_normal((10, *x.shape))).reshape(-1, x.shape[1]),
+        )
         for level in (80, 95):
             low, high = np.percentile(replicates, [50 - level / 2, 50 + level / 2], axis=0)
             assert row[f"coverage_{level}"] == pytest.approx(((low <= y) & (y <= high)).mean(), abs=0.03)
@@ -48,7 +61,9 @@ def test_forecasts_never_see_their_window_or_later_ones(study):
     later = pl.col("window") >= cut
     changed = study.fit.series.with_columns(y=pl.when(later).then(-pl.col("y")).otherwise("y"))
     other = tonewatch.Study(tonewatch.smooth(changed)).forecasts
-    assert other.filter(pl.col("window") <= cut)["mean", "sd"].equals(study.forecasts.filter(pl.col("window") <= cut)["mean", "sd"])
+    assert other.filter(pl.col("window") <= cut)["mean", "sd"].equals(
+        study.forecasts.filter(pl.col("window") <= cut)["mean", "sd"]
+    )
     assert not other["mean"].equals(study.forecasts["mean"])
 
 

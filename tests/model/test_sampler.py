@@ -6,11 +6,11 @@ import arviz
 import numpy as np
 import polars as pl
 import pytest
-from calibration import calibrate
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tonewatch
+from calibration import calibrate
 from helpers import REFERENCE
 from tonewatch.model.diagnostics import ess_and_rhat, mean_and_band
 from tonewatch.model.priors import VARIANTS
@@ -87,7 +87,9 @@ def test_arviz_gets_the_draws_behind_both_tables():
     data = fit.to_arviz()
     assert dict(data.posterior["x"].sizes) == {"chain": 8, "draw": 301, "window": 101, "topic": 6}
     np.testing.assert_allclose(data.posterior["x"].mean(["chain", "draw"]).values.ravel(), fit.series["mean"])
-    np.testing.assert_allclose(data.posterior["x"].quantile(0.05, ["chain", "draw"]).values.ravel(), fit.series["lower"])
+    np.testing.assert_allclose(
+        data.posterior["x"].quantile(0.05, ["chain", "draw"]).values.ravel(), fit.series["lower"]
+    )
     names = fit.parameters["parameter"].unique(maintain_order=True).to_list()
     for column, theirs in (("ess", arviz.ess(data, var_names=names)), ("rhat", arviz.rhat(data, var_names=names))):
         expected = np.concatenate([theirs[name].values.ravel() for name in names])

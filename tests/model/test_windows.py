@@ -11,7 +11,11 @@ import tonewatch
 from helpers import MONDAY, scored
 from tonewatch.model.periods import WEEKDAYS, Calendar
 
-AWKWARD = [datetime(2024, 4, 25, 22, tzinfo=UTC), datetime(2026, 3, 29, 1, tzinfo=UTC), datetime(2025, 1, 1, tzinfo=UTC)]
+AWKWARD = [
+    datetime(2024, 4, 25, 22, tzinfo=UTC),
+    datetime(2026, 3, 29, 1, tzinfo=UTC),
+    datetime(2025, 1, 1, tzinfo=UTC),
+]
 
 
 @given(
@@ -32,7 +36,9 @@ def test_each_instant_is_in_the_window_that_holds_its_local_day(around, minutes,
 
 def test_y_and_n_are_the_paper_s():
     rows = [(0, 0.5, 0.8), (1, -1.0, 0.25), (2, 1.0, 0.249), (14, 0.2, 1.0), (20, 0.4, 0.5)]
-    frame = pl.DataFrame([(MONDAY + timedelta(day), *rest) for day, *rest in rows], ["published", "score", "weight"], orient="row")
+    frame = pl.DataFrame(
+        [(MONDAY + timedelta(day), *rest) for day, *rest in rows], ["published", "score", "weight"], orient="row"
+    )
     series = tonewatch.smooth(frame, preset="paper").series
     assert series["window"].to_list() == [date(2024, 1, 1), date(2024, 1, 8), date(2024, 1, 15)]
     assert series["n"].to_list() == pytest.approx([1.05, 0, 1.5])
@@ -51,7 +57,8 @@ def test_a_week_without_news_stays_and_has_a_wider_band():
 
 
 @pytest.mark.parametrize(
-    ("window", "hours", "complete"), [("week", 21 * 24, True), ("week", 18 * 24, False), ("day", 18 * 24, True), ("day", 18 * 24 + 9, False)]
+    ("window", "hours", "complete"),
+    [("week", 21 * 24, True), ("week", 18 * 24, False), ("day", 18 * 24, True), ("day", 18 * 24 + 9, False)],
 )
 def test_an_unfinished_last_window_is_marked(window, hours, complete):
     articles = scored(21, per_day=60).filter(pl.col("published") < MONDAY + timedelta(hours=hours))

@@ -50,9 +50,13 @@ def interrupt_after(count):
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1, max_size=30), st.randoms())
 def test_order_and_frontier(rows, rng):
-    frame = pl.DataFrame(rows, ["window", "scored"], orient="row").with_columns(rank=pl.Series(rng.sample(range(99), len(rows))))
+    frame = pl.DataFrame(rows, ["window", "scored"], orient="row").with_columns(
+        rank=pl.Series(rng.sample(range(99), len(rows)))
+    )
     usable = frame.filter(below_frontier(pl.col("scored")))
-    expected = [rank for window, _, rank in frame.rows() if all(s for w, s, r in frame.rows() if w == window and r <= rank)]
+    expected = [
+        rank for window, _, rank in frame.rows() if all(s for w, s, r in frame.rows() if w == window and r <= rank)
+    ]
     assert usable["rank"].to_list() == expected
     turn = scoring_order(frame).select(pl.int_range(pl.len()).over("window")).to_series()
     assert turn.is_sorted()
@@ -147,7 +151,9 @@ def test_a_model_that_cannot_be_had_is_an_error_and_is_not_remembered(monitor):
 
 def test_flags_beat_the_file_which_beats_the_store(monitor):
     Monitor(window="day", seed=3, threshold=0.4).score(budget=0)
-    Path("tonewatch.toml").write_text('seed = 4\nthreshold = 0.3\n[topics]\nrates = "interest rates"\n[priors.theta]\nmean = 2')
+    Path("tonewatch.toml").write_text(
+        'seed = 4\nthreshold = 0.3\n[topics]\nrates = "interest rates"\n[priors.theta]\nmean = 2'
+    )
     settings = Monitor(threshold=0.5, topics=["economy"]).settings
     assert (settings.window, settings.seed, settings.threshold) == ("day", 4, 0.5)
     assert settings.topics == {"economy": "economics, finance and markets"}

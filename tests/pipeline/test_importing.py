@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tonewatch
 from helpers import headlines, scored
-from tonewatch import FileOptions, InputError, Monitor
+from tonewatch import InputError, Monitor, SourceOptions
 from tonewatch.tables import read
 
 ROWS = [
@@ -41,7 +41,7 @@ def stored(monitor):
 def add(name, content, **options):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with Monitor() as monitor:
-        return monitor.add(name, FileOptions(**options)), stored(monitor)
+        return monitor.add(name, SourceOptions(**options)), stored(monitor)
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
@@ -73,7 +73,13 @@ def test_any_quoted_title_survives(titles, separator):
 
 
 def test_unreadable_rows_are_counted_named_and_written_out():
-    bad = ["someday,A,No date", "2024-01-01,A,", "2099-01-01,A,Too early", "2024-01-01,A,One,too many", '2024-01-02,A,"Open, quote']
+    bad = [
+        "someday,A,No date",
+        "2024-01-01,A,",
+        "2099-01-01,A,Too early",
+        "2024-01-01,A,One,too many",
+        '2024-01-02,A,"Open, quote',
+    ]
     imported, rows = add("a.csv", "published,outlet,title\n" + "\n".join(bad) + "\n" + CSV.partition("\n")[2])
     assert rows == ROWS
     written = pl.read_csv(imported.unreadable_file)
@@ -102,10 +108,14 @@ def test_bad_files_get_a_message(name, content, message):
         add(name, content)
 
 
-def test_another_encoding_is_named_not_guessed():
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_other_encodings(encoding):
+    assert add("a.csv", CSV.encode(encoding))[1] == ROWS
+
+
+def test_a_wrong_encoding_flag_is_named():
     with pytest.raises(InputError, match=r"line 2 is not utf-8.*--encoding"):
-        add("a.csv", CSV.encode("cp1252"))
-    assert add("a.csv", CSV.encode("utf-16"), encoding="utf-16")[1] == ROWS
+        add("a.csv", CSV.encode("cp1252"), encoding="utf-8")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
@@ -126,8 +136,8 @@ def test_ready_made_tone_needs_no_model_and_keeps_equal_ratings():
     ratings.write_csv("reviews.csv")
     with Monitor() as monitor:
         with pytest.raises(InputError, match="--scale"):
-            monitor.add("reviews.csv", FileOptions(score_column="stars"))
-        options = FileOptions(score_column="Stars", scale=(1, 5))
+            monitor.add("reviews.csv", SourceOptions(score_column="stars"))
+        options = SourceOptions(score_column="Stars", scale=(1, 5))
         assert [monitor.add("reviews.csv", options).added for _ in range(2)] == [len(ratings), 0]
     with Monitor() as monitor:
         fit, provenance = monitor.run()
@@ -137,13 +147,15 @@ def test_ready_made_tone_needs_no_model_and_keeps_equal_ratings():
 
 def test_ready_made_topics_and_corrected_scores():
     base = headlines().with_row_index("article").with_columns(score=(pl.col("article") % 7) / 10)
-    table = pl.concat([base.with_columns(topic=pl.lit("a"), weight=0.5), base[::2].with_columns(topic=pl.lit("b"), weight=0.9)])
+    table = pl.concat(
+        [base.with_columns(topic=pl.lit("a"), weight=0.5), base[::2].with_columns(topic=pl.lit("b"), weight=0.9)]
+    )
     table.write_csv("scores.csv")
     with Monitor() as monitor:
-        assert monitor.add("scores.csv", FileOptions(score_column="score")).added == len(base)
+        assert monitor.add("scores.csv", SourceOptions(score_column="score")).added == len(base)
         assert monitor.fit().series["y", "n"].equals(tonewatch.smooth(table).series["y", "n"])
         table.with_columns(score=pl.when(article=1).then(-1.0).otherwise("score")).write_csv("scores.csv")
-        corrected = monitor.add("scores.csv", FileOptions(score_column="score"))
+        corrected = monitor.add("scores.csv", SourceOptions(score_column="score"))
         assert (corrected.added, corrected.replaced_scores) == (0, 1)
         assert monitor.export("articles")["score"][1] == -1
 
@@ -164,11 +176,18 @@ def test_migrations_build_exactly_the_schema():
 
 def test_stores_that_are_not_ours_are_left_alone():
     Monitor("newer.db").close()
-    for name, statement in {"newer.db": "UPDATE alembic_version SET version_num = '9999'", "other.db": "CREATE TABLE t (x)"}.items():
+    for name, statement in {
+        "newer.db": "UPDATE alembic_version SET version_num = '9999'",
+        "other.db": "CREATE TABLE t (x)",
+    }.items():
         with closing(sqlite3.connect(name)) as connection, connection:
             connection.execute(statement)
     Path("text.db").write_text(CSV * 50)
-    for name, message in {"newer.db": "newer Tonewatch", "other.db": "another program", "text.db": "not a database"}.items():
+    for name, message in {
+        "newer.db": "newer Tonewatch",
+        "other.db": "another program",
+        "text.db": "not a database",
+    }.items():
         before = Path(name).read_bytes()
         with pytest.raises(tonewatch.StoreError, match=message):
             Monitor(name)

@@ -20,12 +20,18 @@ HOSTILE = '=</script><img src=x onerror="document.title=1">{{7*7}}'
 def fit():
     rising = scored(137, level=lambda day: day / 300).with_columns(topic=pl.lit("rising"))
     articles = pl.concat([rising, scored(137, seed=1).with_columns(topic=pl.lit(HOSTILE))])
-    return tonewatch.smooth(articles.filter(~pl.col("published").is_between(MONDAY + timedelta(20), MONDAY + timedelta(29))))
+    return tonewatch.smooth(
+        articles.filter(~pl.col("published").is_between(MONDAY + timedelta(20), MONDAY + timedelta(29)))
+    )
 
 
 def test_charts_are_valid_vega_lite(fit):
     specs = [figure.spec for figure in paper_figures(tonewatch.Study(fit))]
-    for spec in [*specs, charts.topic_card(charts.TimeAxis(True, 20, 140)), charts.topic_card(charts.TimeAxis(False, 20, 20))]:
+    for spec in [
+        *specs,
+        charts.topic_card(charts.TimeAxis(True, 20, 140)),
+        charts.topic_card(charts.TimeAxis(False, 20, 20)),
+    ]:
         assert altair.Chart.from_dict(spec, validate=True).to_dict()["data"] == {"name": "rows"}
 
 

@@ -12,10 +12,21 @@ from hypothesis import strategies as st
 
 import tonewatch
 from tonewatch.scoring import hub, linear, network
-from tonewatch.scoring.questions import DEFAULT_MODEL, PAPER_TOPIC_MODEL, PAPER_TOPICS, TONE_PROMPT, TONE_WORDS, preset_models
+from tonewatch.scoring.questions import (
+    DEFAULT_MODEL,
+    PAPER_TOPIC_MODEL,
+    PAPER_TOPICS,
+    TONE_PROMPT,
+    TONE_WORDS,
+    preset_models,
+)
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS = ["Shares soar after a superb quarter", "Striker devastated by humiliating cup final defeat", "Council to meet on Tuesday"]
+TEXTS = [
+    "Shares soar after a superb quarter",
+    "Striker devastated by humiliating cup final defeat",
+    "Council to meet on Tuesday",
+]
 LONG = "Markets slid again as traders weighed the outlook for rates. " * 70
 TOPICS = {name: PAPER_TOPICS[name] for name in ("economy", "culture")}
 
@@ -24,11 +35,18 @@ def by_label(results, labels):
     return np.array([[dict(zip(r["labels"], r["scores"], strict=True))[label] for label in labels] for r in results])
 
 
-@pytest.mark.parametrize(("model", "texts"), [(DEFAULT_MODEL, [*TEXTS, LONG]), (PAPER_TOPIC_MODEL, TEXTS)], ids=["deberta", "bart"])
+@pytest.mark.parametrize(
+    ("model", "texts"), [(DEFAULT_MODEL, [*TEXTS, LONG]), (PAPER_TOPIC_MODEL, TEXTS)], ids=["deberta", "bart"]
+)
 def test_zero_shot_scores_are_the_transformers_pipeline_s(model, texts):
-    theirs = transformers.pipeline("zero-shot-classification", str(hub.locate(model).folder), dtype=torch.float32, device="cpu")
+    theirs = transformers.pipeline(
+        "zero-shot-classification", str(hub.locate(model).folder), dtype=torch.float32, device="cpu"
+    )
     texts = [text.strip() for text in texts]
-    relevance = by_label(theirs(texts, list(TOPICS.values()), multi_label=True, hypothesis_template="This example is about {}."), TOPICS.values())
+    relevance = by_label(
+        theirs(texts, list(TOPICS.values()), multi_label=True, hypothesis_template="This example is about {}."),
+        TOPICS.values(),
+    )
     tone = by_label(theirs(texts, list(TONE_WORDS), hypothesis_template=TONE_PROMPT), TONE_WORDS) @ [1, 0, -1]
     for precision, tolerance in (("fp32", 1e-3), ("auto", 0.04)):
         ours = tonewatch.score(texts, TOPICS, tone_model=model, topic_model=model, precision=precision)
@@ -72,7 +90,9 @@ def relabelled(source, labels):
 def test_finbert_s_layout_and_labels(tiny_finbert):
     texts = ["profits soar", "profits collapse", "the meeting"]
     for given_as in (texts, pd.Series(texts), pl.Series(texts), pd.DataFrame({"Title": texts}), iter(texts)):
-        np.testing.assert_allclose(tonewatch.score(given_as, [], tone_model=tiny_finbert)["score"], [1, -1, 0], atol=0.1)
+        np.testing.assert_allclose(
+            tonewatch.score(given_as, [], tone_model=tiny_finbert)["score"], [1, -1, 0], atol=0.1
+        )
     assert preset_models("paper") == ("ProsusAI/finbert", "facebook/bart-large-mnli")
 
 
@@ -83,7 +103,8 @@ def test_labels_are_read_by_name(tiny_finbert):
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"), [(["LABEL_0", "LABEL_1", "LABEL_2"], "LABEL_0"), (["negative", "positive", "neutral"], "probably wrong")]
+    ("labels", "message"),
+    [(["LABEL_0", "LABEL_1", "LABEL_2"], "LABEL_0"), (["negative", "positive", "neutral"], "probably wrong")],
 )
 def test_unnamed_or_swapped_labels_are_refused(tiny_finbert, labels, message):
     with pytest.raises(tonewatch.ModelError, match=message):
@@ -113,7 +134,9 @@ def test_batches_hold_every_row_once_and_little_padding(lengths):
     assert all(len(batch) * lengths[batch].max() <= 1024 for batch in batches)
 
 
-@pytest.mark.parametrize(("features", "dtype"), [({"avx2": True}, torch.float32), ({"avx512_bf16": True}, torch.bfloat16)])
+@pytest.mark.parametrize(
+    ("features", "dtype"), [({"avx2": True}, torch.float32), ({"avx512_bf16": True}, torch.bfloat16)]
+)
 def test_bf16_only_where_the_processor_has_it(monkeypatch, features, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     assert network.choose_precision("auto", torch.device("cpu")) == dtype

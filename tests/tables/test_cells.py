@@ -32,7 +32,19 @@ from tonewatch.tables.text import plain
         ("20240131", "2024-01-31 00:00"),
         ("20240131235900", "2024-01-31 23:59"),
         ("45322.5", "2024-01-31 12:00"),
-        *((bad, None) for bad in ["Jul-18", "March 2024", "10:30", "2024", "5 March 2024 10:00 XYZ", "2024-13-01", "soon", "9" * 50]),
+        *(
+            (bad, None)
+            for bad in [
+                "Jul-18",
+                "March 2024",
+                "10:30",
+                "2024",
+                "5 March 2024 10:00 XYZ",
+                "2024-13-01",
+                "soon",
+                "9" * 50,
+            ]
+        ),
     ],
 )
 def test_date_spellings(text, expected):
@@ -55,7 +67,15 @@ def test_times_without_a_zone_are_local_even_when_the_clock_skips_them():
 
 @given(
     st.lists(st.datetimes(datetime(1975, 1, 1), datetime(2060, 1, 1)), min_size=1, max_size=5),  # noqa: DTZ001
-    st.sampled_from(["%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M:%S", "%a, %d %b %Y %H:%M:%S GMT", "%B %d, %Y %I:%M:%S %p"]),
+    st.sampled_from(
+        [
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%Y/%m/%d %H:%M:%S",
+            "%d.%m.%Y %H:%M:%S",
+            "%a, %d %b %Y %H:%M:%S GMT",
+            "%B %d, %Y %I:%M:%S %p",
+        ]
+    ),
 )
 def test_dates_round_trip(moments, spelling):
     parsed = parse_instants(pl.Series([moment.strftime(spelling) for moment in moments]))
@@ -65,7 +85,9 @@ def test_dates_round_trip(moments, spelling):
 @given(st.lists(st.none() | st.text("0123456789-/.: TZe+", max_size=22) | st.text(max_size=12), max_size=6))
 def test_no_text_crashes_the_parsers(values):
     column = pl.Series(values, dtype=pl.String)
-    assert len(parse_instants(column, order="dmy")) == len(parse_numbers(column)[0]) == len(plain(column)) == len(values)
+    assert (
+        len(parse_instants(column, order="dmy")) == len(parse_numbers(column)[0]) == len(plain(column)) == len(values)
+    )
 
 
 @pytest.mark.parametrize(

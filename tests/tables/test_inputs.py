@@ -45,8 +45,8 @@ def test_bad_rows_are_named(frame, message):
 
 @pytest.mark.parametrize(
     "options",
-    [{"variant": "best"}, {"preset": "papre"}, {"draws": 0}, {"seed": -1}, {"window": "fortnightly"}, {"timezone": "Mars/Base"},
-     {"week_start": "noday"}, {"threshold": 25}, {"scale": (1, 1)}],
+    [{"variant": "best"}, {"preset": "papre"}, {"draws": 0}, {"seed": -1}, {"window": "fortnightly"},
+     {"timezone": "Mars/Base"}, {"week_start": "noday"}, {"threshold": 25}, {"scale": (1, 1)}],
 )  # fmt: skip
 def test_bad_options_are_named(options):
     with pytest.raises(tonewatch.InputError, match=f"(?i){next(iter(options))[:4]}"):
@@ -58,13 +58,17 @@ def test_a_missing_row_is_a_window_without_news():
 
 
 def test_pandas_frames_give_the_same_result():
-    frame = pd.read_csv(REFERENCE / "sparse.csv", parse_dates=["window"], float_precision="round_trip")
+    frame = pd.read_csv(REFERENCE / "sparse.csv", parse_dates=["window"])
     expected = tonewatch.smooth(TABLE).series
     assert tonewatch.smooth(frame).series.equals(expected)
     frame["window"] = frame["window"].dt.tz_localize("Europe/Madrid")
-    assert tonewatch.smooth(frame.astype({"topic": "category", "y": "Float64"}).set_index("window")).series.equals(expected)
+    assert tonewatch.smooth(frame.astype({"topic": "category", "y": "Float64"}).set_index("window")).series.equals(
+        expected
+    )
     articles = scored()
-    assert tonewatch.smooth(pd.DataFrame(articles.to_dict(as_series=False))).series.equals(tonewatch.smooth(articles).series)
+    assert tonewatch.smooth(pd.DataFrame(articles.to_dict(as_series=False))).series.equals(
+        tonewatch.smooth(articles).series
+    )
 
 
 def test_a_declared_scale_is_mapped():

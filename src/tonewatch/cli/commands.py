@@ -1,8 +1,9 @@
 """The commands: thin calls to `Monitor` and the public functions."""
 
+import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,25 +14,35 @@ from tonewatch.cli.options import (
     COLUMNS,
     HARDWARE,
     MODEL,
+    POLLING,
     PRESET,
     READING,
     SCORERS,
+    SOURCES,
     STORE,
     WINDOWS,
     ZONE,
     Flags,
     with_flags,
 )
-from tonewatch.cli.terminal import import_summary, note, scoring_progress, show_report
+from tonewatch.cli.sources import app as sources_app
+from tonewatch.cli.terminal import add_summary, fetch_summary, log, note, scoring_progress, show_report
+
+if TYPE_CHECKING:
+    from tonewatch.pipeline.fetching import Fetched
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(sources_app, name="sources")
 
 Out = Annotated[Path, typer.Option(help="The folder for the report.")]
 BudgetFlag = Annotated[
     str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
 ]
 DEFAULT_OUT = Path("tonewatch-report")
-FILES = "CSV, TSV, JSON Lines, Parquet or xlsx, gzipped or not."
+SOURCE_HELP = (
+    "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
+    "file, a Telegram @channel, or `starter` for 35 newsrooms."
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,34 +77,98 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, COLUMNS, READING)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SOURCES, POLLING, COLUMNS, READING)
 def run(
     settings: Flags,
-    file: Flags,
-    sources: Annotated[list[str] | None, typer.Argument(help=FILES, show_default=False)] = None,
+    source: Flags,
+    sources: Annotated[list[str] | None, typer.Argument(help=SOURCE_HELP, show_default=False)] = None,
     out: Out = DEFAULT_OUT,
     budget: BudgetFlag = None,
 ) -> None:
-    """The main job: add, score and smooth; writes report.html and series.csv."""
-    _run(sources or [], out, Budget(budget, STARTED), settings, file)
+    """The main job: add, fetch, score and smooth; writes report.html and series.csv."""
+    _run(sources or [], out, Budget(budget, STARTED), settings, source)
 
 
-def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, file: Flags) -> None:
+def _note_fetch(fetched: "Fetched") -> None:
+    if fetched.polled or fetched.waiting:
+        note(fetch_summary(fetched))
+
+
+def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source: Flags) -> None:
     with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
-        for source in sources:
-            note(import_summary(monitor.add(source, tonewatch.FileOptions(**file))))
+        for name in sources:
+            note(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
         with scoring_progress(budget) as progress:
-            reported = monitor.run(out=out, budget=budget, progress=progress)
+            reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch)
     show_report(*reported, out)
 
 
 @app.command()
-@with_flags(STORE, ZONE, COLUMNS, READING)
-def add(settings: Flags, file: Flags, sources: Annotated[list[str], typer.Argument(help=FILES)]) -> None:
-    """Import files of articles. Importing one again adds nothing."""
+@with_flags(STORE, ZONE, SOURCES, POLLING, COLUMNS, READING)
+def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argument(help=SOURCE_HELP)]) -> None:
+    """Import files, and register feeds and channels. Adding one again stores nothing twice."""
+    failures = 0
     with tonewatch.Monitor(**settings) as monitor:
-        for source in sources:
-            print(import_summary(monitor.add(source, tonewatch.FileOptions(**file))))
+        for name in sources:
+            try:
+                print(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
+            except tonewatch.InputError as error:  # the other sources are still added
+                failures += 1
+                note(f"Error: {error}")
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
+@with_flags(STORE, POLLING)
+def fetch(
+    settings: Flags,
+    force: Annotated[bool, typer.Option("--force", help="Also poll sources that are backing off.")] = False,
+) -> None:
+    """Poll the feeds and channels that are due. One that fails is reported, and stops no other."""
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        print(fetch_summary(monitor.fetch(force=force)))
+
+
+@app.command()
+@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, HARDWARE, MODEL)
+def watch(
+    settings: Flags,
+    out: Out = DEFAULT_OUT,
+    every: Annotated[str, typer.Option(help="From the start of one round to the next.")] = "1h",
+) -> None:
+    """Fetch, score and report, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
+    from tonewatch.pipeline.watching import repeat
+
+    def cycle(budget: Budget) -> None:
+        # Opened anew, so that changed settings apply without a restart.
+        with tonewatch.Monitor(create=False, **settings) as monitor:
+            try:
+                monitor.run(out=out, budget=budget, fetched=lambda fetched: log(fetch_summary(fetched)))
+                log(f"Wrote {out / 'report.html'}.")
+            except tonewatch.NotEnoughDataError as error:
+                log(f"No index yet. {error}")
+
+    if (seconds := Budget(every).seconds) < 1:
+        raise tonewatch.InputError("--every must be at least a second.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tonewatch.Monitor(create=False, **settings) as monitor:
+            store = monitor.path
+        repeat(cycle, seconds, store, log)
+    except KeyboardInterrupt:
+        log("Stopped.")
+
+
+@app.command()
+def telegram_login() -> None:
+    """Log in to Telegram once, so that channels can be fetched."""
+    import asyncio
+
+    from tonewatch.collect.telegram import log_in, login_file
+    from tonewatch.settings import load_settings
+
+    asyncio.run(log_in(load_settings({}).telegram_account))
+    print(f"Logged in. Keep {login_file()} private.")
 
 
 @app.command()
@@ -124,17 +199,17 @@ def _report_store(settings: Flags, out: Path, *, paper: bool) -> None:
 @with_flags(PRESET, WINDOWS, MODEL, READING)
 def smooth(
     settings: Flags,
-    file: Flags,
+    source: Flags,
     table: Annotated[
         Path, typer.Argument(help="A window table (window, topic, y, n) or scored articles (published, score).")
     ],
     out: Out = DEFAULT_OUT,
 ) -> None:
     """The model alone, on your own scores: no store and no language model."""
-    _report_file(table, settings, file, out, paper=False)
+    _report_file(table, settings, source, out, paper=False)
 
 
-def _report_file(path: Path, settings: Flags, file: Flags, out: Path, *, paper: bool) -> None:
+def _report_file(path: Path, settings: Flags, source: Flags, out: Path, *, paper: bool) -> None:
     from tonewatch.report.provenance import Provenance
     from tonewatch.settings import load_settings
     from tonewatch.smoothing import fit_table
@@ -143,8 +218,8 @@ def _report_file(path: Path, settings: Flags, file: Flags, out: Path, *, paper: 
 
     if path.resolve() in {(out / name).resolve() for name in ("series.csv", "parameters.csv")}:
         raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
-    method, scale, order = load_settings(settings).method, file.pop("scale", None), file.pop("date_order", None)
-    fit = fit_table(read_table(path, COLUMNS, **file), method, scale, order)
+    method, scale, order = load_settings(settings).method, source.pop("scale", None), source.pop("date_order", None)
+    fit = fit_table(read_table(path, COLUMNS, **source), method, scale, order)
     provenance = Provenance(path.name, "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else "")
     (tonewatch.write_paper if paper else tonewatch.write_report)(fit, out, provenance)
     show_report(fit, provenance, out)
@@ -154,13 +229,13 @@ def _report_file(path: Path, settings: Flags, file: Flags, out: Path, *, paper: 
 @with_flags(STORE, PRESET, WINDOWS, MODEL, READING)
 def paper(
     settings: Flags,
-    file: Flags,
+    source: Flags,
     table: Annotated[Path | None, typer.Argument(help="As for smooth. Default: the store.", show_default=False)] = None,
     out: Out = DEFAULT_OUT,
 ) -> None:
     """All of the paper's tables and figures for your data, with out-of-sample checks of the four variants."""
     if table:
-        _report_file(table, settings, file, out, paper=True)
+        _report_file(table, settings, source, out, paper=True)
     else:
         _report_store(settings, out, paper=True)
     print(f"Tables: {out / 'tables'}\nFigures: {out / 'figures'}")

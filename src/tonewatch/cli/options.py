@@ -70,17 +70,17 @@ HARDWARE = Group(
     },
 )
 READING = Group(
-    "file",
+    "source",
     "Files",
     {
         "scale": (str, "The ends of scores that are not on -1..1, such as 1..5; or unbounded."),
         "date_order": (Literal["dmy", "mdy", "ymd"], "For dates such as 01/02/2024 that the file does not settle."),
-        "encoding": (str, "Default: utf-8."),
+        "encoding": (str, "Default: detected."),
         "sheet": (str, "The sheet of a workbook that has several tables."),
     },
 )
 COLUMNS = Group(
-    "file",
+    "source",
     "Files",
     {
         "title_column": (str, "The headlines' column, if it has an unusual name."),
@@ -88,7 +88,24 @@ COLUMNS = Group(
         "outlet_column": (str, "The outlets' column, if it has an unusual name."),
         "url_column": (str, "The links' column, if it has an unusual name."),
         "score_column": (str, "Take tone from this column, and topics from topic and weight if the file has them."),
-        "outlet": (str, "The outlet of rows that name none. Default: the link's host, else the file's name."),
+    },
+)
+SOURCES = Group(
+    "source",
+    "Sources",
+    {
+        "outlet": (str, "The outlet of a feed, or of rows that name none. Default: from the feed, link or file name."),
+        "keyword": (list[str], "Keep only articles with a word that starts so; repeat for more."),
+        "since": (str, "Read a Telegram channel from this date on. Default: the last 7 days."),
+        "allow_private": (bool, "Let a feed's own host name resolve to a private address."),
+    },
+)
+POLLING = Group(
+    "settings",
+    "Sources",
+    {
+        "timeout": (float, "Seconds for a feed's whole reply. Default: 20."),
+        "per_host": (int, "Requests at a time to one host. Default: 6."),
     },
 )
 
@@ -131,6 +148,8 @@ def _translated(flags: Flags) -> Flags:
         raise InputError("Give --topic or --no-topics, not both.")
     if flags.pop("no_topics", False) or "topic" in flags:
         flags["topics"] = flags.pop("topic", [])
+    if "keyword" in flags:
+        flags["keywords"] = flags.pop("keyword")
     if flags.pop("no_check_model", False):
         flags["check_model"] = False
     if flags.get("scale", "unbounded") != "unbounded":

@@ -2,11 +2,12 @@
 
 import io
 import os
+import re
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,11 @@ from tonewatch.budget import Budget, spoken_duration
 from tonewatch.errors import TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tonewatch.model.fit import Fit
-    from tonewatch.pipeline.importing import Imported
+    from tonewatch.pipeline.adding import Added
+    from tonewatch.pipeline.fetching import Fetched
     from tonewatch.pipeline.scoring import Progress
     from tonewatch.report.provenance import Provenance
 
@@ -23,8 +27,18 @@ LONG_WAIT = 300
 _LOG_INTERVAL = 20
 
 
+def printable(text: str) -> str:
+    """A publisher's text must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def log(message: str) -> None:
+    with suppress(OSError):  # a full disk must not end a watcher through its log
+        note(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}")
 
 
 @contextmanager
@@ -32,20 +46,13 @@ def messages_not_tracebacks() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.simplefilter("always", TonewatchWarning)
-    shown: set[str] = set()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            note(f"Warning: {message}")
-
-    warnings.showwarning = show
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
     try:
         yield
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TonewatchError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
 
 
 @contextmanager
@@ -85,17 +92,48 @@ def scoring_progress(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
         raise SystemExit(130) from None
 
 
-def import_summary(imported: "Imported") -> str:
+def add_summary(added: "Added") -> str:
     """Warns of unreadable rows, and returns the counts."""
-    text = f"{imported.source}: {imported.added:,} added, {imported.known:,} already stored or repeated"
-    if imported.replaced_scores:
-        text += f", {imported.replaced_scores:,} ready-made scores replaced"
-    if imported.unreadable:
-        text += f", {len(imported.unreadable):,} unreadable"
-        for row in imported.unreadable[:3]:
-            note(f"Warning: {imported.source}, row {row.row}: {row.reason}.")
-        note(f"Warning: all {len(imported.unreadable):,} unreadable rows are in {imported.unreadable_file}.")
-    return text + "."
+    for row in added.unreadable[:3]:
+        note(f"Warning: {added.source}, row {row.row}: {row.reason}.")
+    if added.unreadable:
+        note(f"Warning: the unreadable rows are in {added.unreadable_file}.")
+    counts = {
+        f"source{'s' * (added.registered > 1)} registered": added.registered,
+        "added": added.added,
+        "already stored or repeated": added.known,
+        "without a keyword": added.filtered,
+        "ready-made scores replaced": added.replaced_scores,
+        "unreadable": len(added.unreadable),
+    }
+    shown = [
+        f"{count:,} {what}" for what, count in counts.items() if count or (what == "added" and not added.registered)
+    ]
+    return f"{added.source}: {', '.join(shown)}."
+
+
+def fetch_summary(fetched: "Fetched") -> str:
+    if not fetched.polled and not fetched.waiting:
+        return "No feed or channel is active; `tonewatch add` registers one."
+    sources = f"{fetched.polled:,} polled, {len(fetched.failed):,} failed, {fetched.waiting:,} waiting"
+    return f"Sources: {sources}. New articles: {fetched.added:,}."
+
+
+def show_sources(health: "pl.DataFrame") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table("id", "source", "outlet", "health", "a day", "last success", "last error", box=None, pad_edge=False)
+    for row in health.iter_rows(named=True):
+        success, failure, retry = (
+            row[name] and f"{row[name]:%Y-%m-%d %H:%M}" for name in ("last_success", "last_failure", "next_try")
+        )
+        state = f"{row['health']}, next try {retry}" if retry else row["health"]
+        error = failure and f"{failure} {row['last_error']}"
+        cells = row["id"], row["source"], row["outlet"], state, row["items_per_day"], success, error
+        table.add_row(*(Text("" if cell is None else printable(str(cell)), overflow="fold") for cell in cells))
+    Console(width=None if sys.stdout.isatty() else 400).print(table)
 
 
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:

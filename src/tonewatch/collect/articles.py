@@ -1,7 +1,9 @@
 """What makes an article the same article, whichever source it came from."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 
+import numpy as np
 import polars as pl
 
 MAX_TITLE = 100_000
@@ -9,8 +11,8 @@ MAX_TITLE = 100_000
 
 def hashed(texts: pl.Series) -> pl.Series:
     """A 63-bit hash that is the same on every machine and in every release, which Polars' own is not."""
-    digests = [blake2b(text.encode(), digest_size=8).digest() for text in texts]
-    return pl.Series(texts.name, [int.from_bytes(digest) >> 1 for digest in digests], pl.Int64)
+    digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts.fill_null("").to_list()])
+    return pl.Series(texts.name, np.frombuffer(digests, ">u8") >> 1, pl.Int64).set(texts.is_null(), None)
 
 
 def folded(text: pl.Expr) -> pl.Expr:
@@ -23,3 +25,18 @@ def identity_key() -> pl.Expr:
     """One outlet, one second, one title. Stores keep its hash, so a change here needs a migration."""
     parts = folded(pl.col("outlet")), pl.col("published").dt.epoch("s"), folded(pl.col("title"))
     return pl.concat_str(parts, separator="\x1f")
+
+
+def text_hashes(titles: pl.Series) -> pl.Series:
+    return hashed(titles.to_frame("title").select(folded(pl.col("title"))).to_series())
+
+
+def mentions(keywords: Sequence[str]) -> pl.Expr:
+    """Whether a word of the title or summary starts with a keyword: tariff finds Tariffs, but oil not turmoil."""
+    patterns = [
+        # Scripts without letter case mostly have no spaces between words either.
+        (r"\b" if keyword[0].lower() != keyword[0].upper() else "") + pl.escape_regex(keyword)
+        for keyword in pl.DataFrame({"word": keywords}).select(folded(pl.col("word")).str.strip_chars())["word"]
+        if keyword
+    ]
+    return folded(pl.concat_str("title", "summary", separator=" ", ignore_nulls=True)).str.contains("|".join(patterns))

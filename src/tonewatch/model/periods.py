@@ -115,6 +115,6 @@ class Calendar:
     def _stops_early(self, busy: pl.DataFrame) -> bool:
         """Whether the news ends before the last window's last day, or much earlier in it than is usual."""
         *earlier, silence = (self.end_of(window) - latest for window, latest in busy["window", "latest"].rows())
-        usual = sorted(earlier)[len(earlier) // 2] if earlier else timedelta.max / 4
         longest_day = timedelta(hours=25)
+        usual = sorted(earlier)[len(earlier) // 2] if earlier else longest_day
         return bool(silence > min(longest_day, max(timedelta(hours=3), 4 * usual)))

@@ -137,8 +137,8 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
     ]
 
 
-def _bars(axis: TimeAxis, y: Spec, colour: str) -> Spec:
-    encoding = {"x": axis.x("left"), "x2": {"field": "right"}, "y": y, "y2": {"datum": 0}}
+def _bars(axis: TimeAxis, y: Spec, colour: str, base: float = 0) -> Spec:
+    encoding = {"x": axis.x("left"), "x2": {"field": "right"}, "y": y, "y2": {"datum": base}}
     return {"mark": {"type": "rect", "color": colour}, "encoding": encoding}
 
 
@@ -166,17 +166,17 @@ def index_by_topic(axis: TimeAxis) -> Spec:
     return _by_topic(axis, {"layer": layers}, {"scale": {"y": "independent"}, "axis": {"x": "independent"}})
 
 
-def readings_by_topic(axis: TimeAxis, largest_n: float) -> Spec:
-    mass = _y("n", "n", scale={"domain": [0, 2 * largest_n]}, axis={"orient": "right", "grid": False, "tickCount": 4})
+def readings_by_topic(axis: TimeAxis, lowest: float, highest: float, largest_n: float) -> Spec:
+    """Bars stand below the lowest reading, on one scale for all topics."""
+    room = 0.4 * (highest - lowest)
+    tone = {"scale": {"domain": [lowest - room, highest], "nice": False}, "axis": {"tickCount": 5}}
+    bars = _bars(axis, _y("top", "y", **tone), "#b9c2ce", base=lowest - room)
+    bars["transform"] = [{"calculate": f"{lowest - room} + {room / largest_n} * datum.n", "as": "top"}]
     line = {
         "mark": {"type": "line", "color": BLUE, "strokeWidth": 1.3, "point": {"size": 6, "color": BLUE}},
-        "encoding": {
-            "x": axis.x("middle"),
-            "y": _y("y", "y", scale={"zero": False}, axis={"orient": "left", "tickCount": 5}),
-        },
+        "encoding": {"x": axis.x("middle"), "y": _y("y", "y", **tone)},
     }
-    panel = {"layer": [_bars(axis, mass, "#d3d9e1"), line], "resolve": {"scale": {"y": "independent"}}}
-    return _by_topic(axis, panel, {"axis": {"x": "independent"}})
+    return _by_topic(axis, {"layer": [bars, line]}, {"axis": {"x": "independent"}})
 
 
 def density(parameter: str) -> Spec:

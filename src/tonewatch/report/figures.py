@@ -8,6 +8,7 @@ import polars as pl
 from tonewatch.model.fit import Fit
 from tonewatch.model.study import Study
 from tonewatch.report import charts
+from tonewatch.report.wording import VOLUME
 
 _DENSITY_BINS, _TRACE_CHAINS, _TRACE_DRAWS = 48, 4, 250
 _PARAMETERS = {"theta": "persistence", "sigma_eta": "innovation", "sigma": "noise"}
@@ -27,18 +28,17 @@ def series_rows(fit: Fit) -> pl.DataFrame:
     first, third = y.quantile(0.25), y.quantile(0.75)
     floor = pl.min_horizontal(lower.min(), first - 2 * (third - first)).over("topic")
     ceiling = pl.max_horizontal(upper.max(), third + 2 * (third - first)).over("topic")
-    share = pl.col("scored_share")
     return fit.series.select(
         "window", "topic", "y", "n", "mean", "lower", "upper", "complete",
         end=pl.col("window").dt.offset_by(step.interval) if step else pl.col("window") + 1,
         shown=y.clip(floor, ceiling),
-        volume=pl.when(share > 0).then(pl.col("n") / share).otherwise("n"),
+        volume=VOLUME,
     ).with_columns(pl.col(pl.Float64).round_sig_figs(5))  # fmt: skip
 
 
 def paper_figures(study: Study) -> list[Figure]:
     """Figures 1 to 6 of the paper."""
-    fit = study.fit
+    fit, y, n = study.fit, study.fit.readings.y, study.fit.readings.n
     axis, own = (
         charts.TimeAxis.of(fit.readings),
         fit if fit.method.variant != "pooled" else study.variant("hierarchical"),
@@ -55,8 +55,8 @@ def paper_figures(study: Study) -> list[Figure]:
     return [
         Figure(
             "figure-1-readings",
-            "Figure 1. Mean tone y (line) and relevance mass n (bars, one scale for all topics).",
-            charts.readings_by_topic(axis, float(fit.readings.n.max())),
+            f"Figure 1. Mean tone y (line) and relevance mass n (bars, on one scale; the tallest is {n.max():,.0f}).",
+            charts.readings_by_topic(axis, float(y[n > 0].min()), float(y[n > 0].max()), float(n.max())),
             None,
         ),
         *densities,

@@ -9,6 +9,8 @@ from tonewatch.model.fit import Fit
 from tonewatch.report.provenance import Provenance
 
 FEW_WINDOWS = 10
+# The relevance mass of all of a window's articles, estimated from those that are scored.
+VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n")
 
 
 @dataclass(frozen=True)
@@ -42,26 +44,33 @@ def _level(row: dict[str, Any]) -> str:
 
 
 def topic_summaries(fit: Fit) -> list[TopicSummary]:
-    """Highs and lows are named only for topics that moved."""
-    noun, summaries, moved = fit.readings.noun, [], dict(fit.movement["topic", "moved"].rows())
-    for (topic,), rows in fit.series.partition_by("topic", as_dict=True).items():
-        latest = rows.row(-1, named=True)
-        low, high = (rows.row(index or 0, named=True) for index in (rows["mean"].arg_min(), rows["mean"].arg_max()))
-        if moved[topic]:
-            text = (
-                f"Tone moved. The line is lowest {_when(low['window'], noun)}, at {_level(low)}, and highest "
-                f"{_when(high['window'], noun)}, at {_level(high)}."
-            )
-            if low["upper"] > high["lower"]:
-                text += f" Those bands overlap: the evidence is in the series as a whole, not in any one {noun}."
-        else:
-            text = (
-                "No detectable movement: the readings do not rule out a flat line, so do not read the wiggles as news."
-            )
+    noun, summaries = fit.readings.noun, []
+    for rows, (topic, factor, moved) in zip(fit.series.partition_by("topic"), fit.movement.rows(), strict=True):
+        latest, busiest = rows.row(-1, named=True), rows["window"][rows.select(VOLUME.arg_max()).item()]
         unfinished = "" if latest["complete"] else ", which is unfinished,"
-        text += f" The latest {noun}{unfinished} stands at {_level(latest)}."
-        summaries.append(TopicSummary(topic, moved[topic], latest["mean"], latest["lower"], latest["upper"], text))
+        text = (
+            f"{_movement(rows, noun) if moved else _no_movement(factor)} The latest {noun}{unfinished} stands at "
+            f"{_level(latest)}. Volume was highest {_when(busiest, noun)}."
+        )
+        summaries.append(TopicSummary(topic, moved, latest["mean"], latest["lower"], latest["upper"], text))
     return summaries
+
+
+def _movement(rows: pl.DataFrame, noun: str) -> str:
+    """Highs and lows are named only for a topic that moved."""
+    low, high = (rows.row(index or 0, named=True) for index in (rows["mean"].arg_min(), rows["mean"].arg_max()))
+    text = (
+        f"Tone moved. The line is lowest {_when(low['window'], noun)}, at {_level(low)}, and highest "
+        f"{_when(high['window'], noun)}, at {_level(high)}."
+    )
+    overlap = f" Those bands overlap: the evidence is in the series as a whole, not in any one {noun}."
+    return text + overlap if low["upper"] > high["lower"] else text
+
+
+def _no_movement(bayes_factor: float) -> str:
+    if bayes_factor >= 2:
+        return f"No detectable movement, though the evidence leans that way by {int(bayes_factor)} to 1."
+    return "No detectable movement."
 
 
 def headline(fit: Fit) -> str:

@@ -37,7 +37,7 @@ def canonical_name(name: str) -> str:
 
 def locate(name: str, revision: str | None = None, *, refresh: bool = False) -> ModelFiles:
     """The hub is asked only if the files are not on this machine, or to `refresh` what a branch points to."""
-    if name.casefold() == PAPER_TONE_MODEL.casefold():
+    if revision is None and name.casefold() == PAPER_TONE_MODEL.casefold():
         warnings.warn(
             "FinBERT's weights are reported to be CC BY-NC-SA 4.0: not for commercial use.", TonewatchWarning, 2
         )

@@ -4,26 +4,32 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, select, update
 
-from tonewatch.store.database import insert_new, read_frame
-from tonewatch.store.schema import articles, sources
+from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
+from tonewatch.store.schema import articles, questions, scores
 
-_STORED = ("identity", "published", "text_hash", "outlet", "title", "url", "summary")
-_PUBLISHED = pl.from_epoch("published").dt.replace_time_zone("UTC")
-
-
-def source_id(connection: Connection, kind: str, location: str) -> int:
-    insert_new(connection, sources, pl.DataFrame({"kind": [kind], "location": [location]}))
-    return int(connection.execute(select(sources.c.id).where(sources.c.location == location)).scalar_one())
+_STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title", "url", "summary", "forwarded")
 
 
-def add(connection: Connection, rows: pl.DataFrame, source: int, now: datetime) -> int:
+def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
     """Store the articles that are new, and count them."""
-    stored = rows.select(_STORED).with_columns(
-        pl.col("published").dt.epoch("s"), source_id=pl.lit(source), first_seen=pl.lit(int(now.timestamp()))
+    stored = rows.select(_STORED).with_columns(pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp()))
+    return insert_rows(connection, articles, stored)
+
+
+def namesakes(connection: Connection, text_hashes: pl.Series) -> pl.DataFrame:
+    query = select(*articles.c["outlet", "identity", "published", "text_hash"])
+    return read_matching(connection, query, articles.c.text_hash, text_hashes)
+
+
+def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> None:
+    """The old text's scores go with it."""
+    statement = update(articles).filter_by(identity=identity).values(title=title, text_hash=text_hash)
+    article = connection.execute(statement.returning(articles.c.id)).scalar_one()
+    connection.execute(
+        delete(scores).where(scores.c.question_id.in_(select(questions.c.id)), scores.c.article_id == article)
     )
-    return insert_new(connection, articles, stored)
 
 
 def ids(connection: Connection) -> pl.DataFrame:
@@ -34,18 +40,20 @@ def timeline(connection: Connection) -> pl.DataFrame:
     """`id, rank, published, titled` for every article, by id."""
     rank, titled = articles.c.identity.label("rank"), articles.c.title.is_not(None).label("titled")
     query = select(articles.c.id, rank, articles.c.published, titled).order_by(articles.c.id)
-    return read_frame(connection, query).with_columns(_PUBLISHED)
+    return read_frame(connection, query).with_columns(instants("published"))
 
 
 def details(connection: Connection) -> pl.DataFrame:
-    """`id, published, outlet, title, url` for every article, by id."""
-    query = select(*articles.c["id", "published", "outlet", "title", "url"]).order_by(articles.c.id)
-    return read_frame(connection, query).with_columns(_PUBLISHED)
+    """`id, published, outlet, title, url, first_seen, forwarded` for every article, by id."""
+    query = select(*articles.c["id", "published", "outlet", "title", "url", "first_seen", "forwarded"]).order_by(
+        articles.c.id
+    )
+    return read_frame(connection, query).with_columns(instants("published", "first_seen"))
 
 
 def titles(connection: Connection, wanted: Sequence[int]) -> dict[int, str]:
     return dict(connection.execute(select(*articles.c["id", "title"]).where(articles.c.id.in_(wanted))).all())
 
 
-def outlet_count(connection: Connection) -> int:
-    return int(connection.execute(select(func.count(articles.c.outlet.distinct()))).scalar_one())
+def outlets(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(articles.c.outlet).distinct().order_by(articles.c.outlet)))

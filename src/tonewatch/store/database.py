@@ -1,13 +1,14 @@
 """Opening and migrating a store, its transactions, and moving frames in and out."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from sqlalchemy import URL, Connection, Select, Table, create_engine, event, inspect, text
+from sqlalchemy import URL, Column, Connection, Select, Table, create_engine, event, func, inspect, select, text
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DBAPIError
 
@@ -64,13 +65,14 @@ class Database:
         with self.transaction(write=True) as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-        with self._engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `transaction` begins its own, which also cover schema changes
     connection.execute("PRAGMA foreign_keys = ON")
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):  # a new file, so no other program's
+        with suppress(sqlite3.OperationalError):  # another process is doing the same
+            connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
     connection.execute("PRAGMA cache_size = -65536")
 
 
@@ -82,8 +84,26 @@ def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.Da
         return pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(rows, schema, orient="row") for rows in chunks)])
 
 
-def insert_new(connection: Connection, table: Table, frame: pl.DataFrame) -> int:
-    """Insert the rows that break no unique key, and count them."""
-    statement = insert(table).on_conflict_do_nothing().compile(connection, column_keys=frame.columns)
-    chunks = frame.select(statement.positiontup).iter_slices(_CHUNK)
-    return sum(connection.exec_driver_sql(str(statement), chunk.rows()).rowcount for chunk in chunks)
+def instants(*columns: str) -> list[pl.Expr]:
+    """Stored seconds as times in UTC."""
+    return [pl.from_epoch(name).dt.replace_time_zone("UTC") for name in columns]
+
+
+def read_matching(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: pl.Series
+) -> pl.DataFrame:
+    """The rows whose `column` is among `values`, however many those are."""
+    wanted = func.json_each(json.dumps(values.drop_nulls().unique().to_list())).table_valued("value")
+    return read_frame(connection, query.where(column.in_(select(wanted.c.value))))
+
+
+def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:
+    """Insert rows and count them. One whose key is taken is skipped or, with `replace`, overwrites the old one."""
+    statement = insert(table)
+    if replace:
+        statement = statement.on_conflict_do_update(list(table.primary_key), set_=dict(statement.excluded.items()))
+    else:
+        statement = statement.on_conflict_do_nothing()
+    compiled = statement.compile(connection, column_keys=frame.columns)
+    chunks = frame.select(compiled.positiontup).iter_slices(_CHUNK)
+    return sum(connection.exec_driver_sql(str(compiled), chunk.rows()).rowcount for chunk in chunks)

@@ -1,6 +1,18 @@
 """The tables as they are today. Times are Unix seconds. A change here needs a migration."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
 
 metadata = MetaData(
     naming_convention={
@@ -17,6 +29,22 @@ sources = Table(
     Column("id", Integer, primary_key=True),
     Column("kind", Text, nullable=False),
     Column("location", Text, nullable=False, unique=True),
+    Column("status", Text, nullable=False),  # a removed source keeps its row, since its articles point to it
+    Column("outlet", Text),
+    Column("keywords", JSON, nullable=False),
+    Column("private", Boolean, nullable=False),
+    Column("since", BigInteger),
+    Column("feed_url", Text),
+    Column("etag", Text),
+    Column("modified", Text),
+    Column("unchanged_polls", Integer, nullable=False),
+    Column("last_full", BigInteger),
+    Column("cursor", BigInteger, nullable=False),
+    Column("last_success", BigInteger),
+    Column("last_failure", BigInteger),
+    Column("last_error", Text),
+    Column("failures", Integer, nullable=False),
+    Column("retry_at", BigInteger),
 )
 
 articles = Table(
@@ -32,6 +60,25 @@ articles = Table(
     Column("title", Text),  # null only beside ready-made scores
     Column("url", Text),
     Column("summary", Text),
+    Column("forwarded", Boolean, nullable=False),  # a Telegram forward, which is not independent coverage
+)
+
+# Under which hashed links and ids each source has shown an article.
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("source_id", ForeignKey("sources.id"), primary_key=True),
+    Column("article", ForeignKey("articles.identity"), nullable=False),
+    Column("guid", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+outlet_aliases = Table(
+    "outlet_aliases",
+    metadata,
+    Column("alias", Text, primary_key=True),
+    Column("outlet", Text, nullable=False),
 )
 
 # The revision of each model that this store scores with.

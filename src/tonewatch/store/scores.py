@@ -7,7 +7,7 @@ import polars as pl
 from sqlalchemy import Connection, Select, bindparam, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from tonewatch.store.database import insert_new, read_frame
+from tonewatch.store.database import insert_rows, read_frame
 from tonewatch.store.schema import articles, pins, questions, scores
 
 
@@ -66,7 +66,7 @@ def save(
     question_id = connection.execute(_id_of(question)).scalar_one()
     if seconds_per_text is not None:
         connection.execute(update(questions).filter_by(id=question_id).values(seconds_per_text=seconds_per_text))
-    insert_new(connection, scores, values.select("value", article_id="id", question_id=pl.lit(question_id)))
+    insert_rows(connection, scores, values.select("value", article_id="id", question_id=pl.lit(question_id)))
 
 
 def overwrite(connection: Connection, question: Question, values: pl.DataFrame) -> int:

@@ -19,6 +19,10 @@ PUBLISHED = (
 TITLE = ("title", "headline", "headlines", "headline_text", "text", "message")
 
 
+# Which rows are bad, the column that makes them so, and what to say of its value.
+Problem = tuple[pl.Series, pl.Series, str]
+
+
 class Unreadable(NamedTuple):
     """A row that could not be used."""
 
@@ -66,6 +70,10 @@ class Table:
             if key in keys:
                 return self.cells.to_series(keys.index(key)).alias(self.header[keys.index(key)])
         return None
+
+    def find_or_empty(self, names: Sequence[str]) -> pl.Series:
+        column = self.find(names)
+        return pl.Series(names[0], dtype=pl.String).extend_constant(None, len(self.cells)) if column is None else column
 
     def require(self, names: Sequence[str], advice: str = "") -> pl.Series:
         if (column := self.find(names)) is None:

@@ -23,13 +23,25 @@ _HOURS = {
     "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
 }  # fmt: skip
 _REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
+_ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# How months begin in Dutch, French, German, Italian, Portuguese and Spanish, where English differs.
+_MONTHS = {
+    "ene": "Jan", "gen": "Jan", "fev": "Feb", "mrz": "Mar", "mrt": "Mar", "maa": "Mar", "abr": "Apr", "avr": "Apr",
+    "mai": "May", "mag": "May", "mei": "May", "juin": "Jun", "giu": "Jun", "juil": "Jul", "lug": "Jul", "ago": "Aug",
+    "aou": "Aug", "set": "Sep", "out": "Oct", "okt": "Oct", "ott": "Oct", "dez": "Dec", "dic": "Dec",
+} | {month.lower(): month for month in _ENGLISH_MONTHS}  # fmt: skip
 _NUMERIC_DATE = r"(?:^|\s)(?<a>\d{1,2})(?<mark>[/.\- ]) ?(?<b>\d{1,2})[/.\- ] ?(?<c>\d{4}|\d{2})(?:$|[\sT,])"
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
 _LONGEST = 100
 
 
-def parse_instants(column: pl.Series, zone: str = "UTC", order: DateOrder | None = None) -> pl.Series:
-    """Instants in UTC. Times that name no zone, and bare dates, are read in `zone`."""
+def parse_instants(
+    column: pl.Series, zone: str = "UTC", order: DateOrder | None = None, *, skip_ambiguous: bool = False
+) -> pl.Series:
+    """Instants in UTC. Times that name no zone, and bare dates, are read in `zone`.
+
+    A column whose day and month could be swapped is an error; `skip_ambiguous` judges each value alone, as null.
+    """
     if column.dtype == pl.Date or column.dtype == pl.Datetime:
         aware = getattr(column.dtype, "time_zone", None)
         return (column if aware else _localise(column.cast(pl.Datetime("us")), zone)).cast(INSTANT)
@@ -39,7 +51,9 @@ def parse_instants(column: pl.Series, zone: str = "UTC", order: DateOrder | None
     instants = _from_iso(text, zone)
     if instants.null_count() > text.null_count():
         rest = text.filter(instants.is_null()).drop_nulls().unique(maintain_order=True)
-        instants = instants.fill_null(text.replace_strict(rest, _from_other(rest, zone, order), default=None))
+        instants = instants.fill_null(
+            text.replace_strict(rest, _from_other(rest, zone, order, skip_ambiguous), default=None)
+        )
     return instants
 
 
@@ -61,13 +75,30 @@ def _from_iso(text: pl.Series, zone: str) -> pl.Series:
     return instants
 
 
-def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
+def _from_other(text: pl.Series, zone: str, order: DateOrder | None, skip_ambiguous: bool) -> pl.Series:
     number = text.cast(pl.Float64, strict=False)
-    words = _year_first(text.str.normalize("NFKC"), order)
-    instants = _from_number(number, zone).fill_null(_from_iso(words, zone))
-    open_rows = (instants.is_null() & number.is_null()).arg_true()
+    words = _year_first(_in_english(text.str.normalize("NFKC")), order, skip_ambiguous)
+    instants = _from_number(number, zone).fill_null(_from_iso(words, zone)).fill_null(_from_email(words))
+    open_rows = (instants.is_null() & number.is_null() & words.is_not_null()).arg_true()
     spelled = [_from_words(value, ZoneInfo(zone)) for value in words.gather(open_rows)]
     return instants.scatter(open_rows, pl.Series(spelled, dtype=INSTANT)) if spelled else instants
+
+
+def _in_english(text: pl.Series) -> pl.Series:
+    """Drop a leading weekday, and translate the month of a date that is written day first."""
+    text = text.str.replace(r"^[\p{L}-]+\.?, *(\d{1,2}\.? )", "$1")
+    parts = text.str.extract_groups(
+        r"^(?<day>\d{1,2})\.? (?:de )?(?<month>\p{L}+)\.? (?:de )?(?<rest>.*)"
+    ).struct.unnest()
+    start = pl.col("month").str.to_lowercase().str.normalize("NFD").str.replace_all(r"\p{M}", "")
+    month = pl.coalesce(start.str.head(length).replace_strict(_MONTHS, default=None) for length in (4, 3))
+    return parts.select(pl.format("{} {} {}", "day", month, "rest")).to_series().fill_null(text)
+
+
+def _from_email(text: pl.Series) -> pl.Series:
+    """The spelling that feeds use, without dateutil's cost."""
+    numeric = text.str.replace(" (GMT|UTC)$", " +0000").str.extract(r"^(\d+ \w+ \d{4} [\d:]+ [-+]\d{4})$")
+    return numeric.str.to_datetime("%d %b %Y %H:%M:%S %z", time_unit="us", strict=False).cast(INSTANT)
 
 
 def _from_number(number: pl.Series, zone: str) -> pl.Series:
@@ -87,7 +118,7 @@ def _from_number(number: pl.Series, zone: str) -> pl.Series:
     return _localise(both["local"], zone).fill_null(both["unix"])
 
 
-def _year_first(text: pl.Series, order: DateOrder | None) -> pl.Series:
+def _year_first(text: pl.Series, order: DateOrder | None, skip_ambiguous: bool) -> pl.Series:
     """Rewrite 31/01/2024 and its kin as 2024-01-31, in the one order that the whole column allows."""
     parts = (
         text.str.extract_groups(_NUMERIC_DATE).struct.unnest().with_columns(pl.col("a", "b").cast(pl.Int32), text=text)
@@ -95,6 +126,9 @@ def _year_first(text: pl.Series, order: DateOrder | None) -> pl.Series:
     found = parts.drop_nulls("a")
     if found.is_empty():
         return text
+    if skip_ambiguous:  # dateutil reads the others rightly
+        unclear = (pl.max_horizontal("a", "b") <= 12) & (pl.col("a") != pl.col("b"))
+        return parts.select(pl.when(unclear).then(None).otherwise("text")).to_series()
     order = order or _settle_order(found)
     year, month, day = (pl.col("abc"[order.index(field)]).cast(pl.Int32) for field in "ymd")
     year = pl.when(year < 70).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)

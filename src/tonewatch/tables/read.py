@@ -16,12 +16,14 @@ import polars as pl
 
 from tonewatch.errors import InputError
 from tonewatch.tables.columns import ColumnNames, Table, Unreadable, name_key
+from tonewatch.tables.text import decode, json_text
 
 MAX_BYTES = 2**31
 MAX_COLUMNS = 1_000
 MAX_FIELD = 1_000_000
 HEADER_SEARCH_ROWS = 50
 _CHUNK = 50_000
+_PARQUET = b"PAR1"
 
 
 class _Header(NamedTuple):
@@ -33,30 +35,43 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_table(path: Path, columns: ColumnNames, *, encoding: str = "utf-8", sheet: str | None = None) -> Table:
+def read_table(path: Path, columns: ColumnNames, *, encoding: str | None = None, sheet: str | None = None) -> Table:
     """Read a file whose header holds some of `columns`. Rows above that header and empty rows are passed over."""
+    return parse_table(path, load(path, encoding), columns, sheet)
+
+
+def load(path: Path, encoding: str | None) -> bytes | str:
+    """A file's unpacked content: bytes for Parquet and workbooks, otherwise text."""
     try:
         data = _read_bytes(path)
-        if data.startswith(b"PAR1"):
-            table = Table.of_frame(pl.read_parquet(data), str(path))
-            return Table(table.source, table.header, table.cells, table.rows + 1)
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _read_workbook(str(path), data, columns, sheet)
-        text = data.decode(encoding).removeprefix("\ufeff")
+        if data.startswith((_PARQUET, b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return data
+        text = decode(data, encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16."
+            f"{path}, line {line} is not {error.encoding} text. Save the file as UTF-8, or name its --encoding."
         ) from None
-    except (OSError, EOFError, LookupError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+    except (OSError, EOFError, LookupError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    del data
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{path} is empty.")
-    if re.match(r'\s*(\[\s*)?\{\s*"', text) or {".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:])):
-        return _read_json(str(path), text)
-    return _read_delimited(str(path), re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text + "\n"), columns)
+    return text
+
+
+def parse_table(path: Path, content: bytes | str, columns: ColumnNames, sheet: str | None) -> Table:
+    if isinstance(content, bytes):
+        try:
+            if not content.startswith(_PARQUET):
+                return _read_workbook(str(path), content, columns, sheet)
+            table = Table.of_frame(pl.read_parquet(content), str(path))
+        except (OSError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+        return Table(table.source, table.header, table.cells, table.rows + 1)
+    suffixes = set(map(str.lower, path.suffixes[-2:]))
+    if re.match(r'\s*(\[\s*)?\{\s*"', content) or {".json", ".jsonl", ".ndjson"} & suffixes:
+        return _read_json(str(path), content)
+    return _read_delimited(str(path), re.findall(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]+", content), columns)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -169,7 +184,7 @@ def _read_json(source: str, text: str) -> Table:
                 keys[name] = name_key(name)
                 header.setdefault(keys[name], name)
                 _check_width(source, len(keys))
-        records.append((row, {keys[name]: _json_text(value) for name, value in item.items()}))
+        records.append((row, {keys[name]: json_text(value) for name, value in item.items()}))
     aligned = ((row, [record.get(key) for key in header]) for row, record in records)
     return _assemble(source, list(header.values()), aligned, unreadable)
 
@@ -187,13 +202,6 @@ def _json_items(source: str, text: str, unreadable: list[Unreadable]) -> Iterato
                 yield row, json.loads(line)
         except (ValueError, RecursionError) as error:
             unreadable.append(Unreadable(row, f"it is not one JSON object on one line ({error})", line))
-
-
-def _json_text(value: object) -> str | None:
-    if isinstance(value, dict):  # news APIs give the source as {"id": ..., "name": ...}
-        value = value.get("name")
-    # A text cut inside an emoji leaves half a surrogate pair, which UTF-8 cannot hold.
-    return None if value is None else str(value).encode(errors="replace").decode()
 
 
 def _read_workbook(source: str, data: bytes, columns: ColumnNames, sheet: str | None) -> Table:

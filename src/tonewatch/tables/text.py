@@ -3,6 +3,7 @@
 import html
 import re
 
+import chardet
 import polars as pl
 
 from tonewatch.errors import InputError
@@ -12,6 +13,20 @@ _ENTITY = r"&#?\w{1,32};"
 _INLINE_TAGS = r"(?i)</?(?:a|abbr|b|cite|code|em|font|i|mark|small|span|strong|sub|sup|u)(?:\s+[\w-]+=[^<>]*)?/?>"
 _BLOCK_TAGS = r"(?i)</?(?:blockquote|br|div|h[1-6]|hr|img|li|ol|p|ul)(?:\s+[\w-]+=[^<>]*)?\s*/?>"
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\u00ad\u200b\ufeff]"
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Raises UnicodeDecodeError for bytes that are not text."""
+    return data.decode(encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8").removeprefix(
+        "\ufeff"
+    )
+
+
+def json_text(value: object) -> str | None:
+    if isinstance(value, dict):  # news APIs give the source as {"id": ..., "name": ...}
+        value = value.get("name")
+    # A text cut inside an emoji leaves half a surrogate pair, which UTF-8 cannot hold.
+    return None if value is None else str(value).encode(errors="replace").decode()
 
 
 def tidy(column: pl.Series) -> pl.Series:

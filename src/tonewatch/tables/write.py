@@ -32,6 +32,10 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
     _with_iso_times(frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))).write_csv(file)
 
 
+def to_json(frame: pl.DataFrame) -> bytes:
+    return _with_iso_times(frame).write_json().encode()
+
+
 def write_table(frame: pl.DataFrame, path: Path) -> None:
     """CSV, Parquet, JSON or JSON Lines, by suffix."""
     suffix = path.suffix.lower()
@@ -43,7 +47,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         elif suffix == ".parquet":
             frame.write_parquet(file)
         elif suffix == ".json":
-            file.write(_with_iso_times(frame).write_json().encode())
+            file.write(to_json(frame))
         else:
             _with_iso_times(frame).write_ndjson(file)
 

@@ -13,6 +13,22 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("location", sa.Text, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("outlet", sa.Text),
+        sa.Column("keywords", sa.JSON, nullable=False),
+        sa.Column("private", sa.Boolean, nullable=False),
+        sa.Column("since", sa.BigInteger),
+        sa.Column("feed_url", sa.Text),
+        sa.Column("etag", sa.Text),
+        sa.Column("modified", sa.Text),
+        sa.Column("unchanged_polls", sa.Integer, nullable=False),
+        sa.Column("last_full", sa.BigInteger),
+        sa.Column("cursor", sa.BigInteger, nullable=False),
+        sa.Column("last_success", sa.BigInteger),
+        sa.Column("last_failure", sa.BigInteger),
+        sa.Column("last_error", sa.Text),
+        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("retry_at", sa.BigInteger),
         sa.PrimaryKeyConstraint("id", name="pk_sources"),
         sa.UniqueConstraint("location", name="uq_sources_location"),
     )
@@ -28,10 +44,28 @@ def upgrade() -> None:
         sa.Column("title", sa.Text),
         sa.Column("url", sa.Text),
         sa.Column("summary", sa.Text),
+        sa.Column("forwarded", sa.Boolean, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_articles"),
         sa.UniqueConstraint("identity", name="uq_articles_identity"),
     )
     op.create_index("ix_articles_text_hash", "articles", ["text_hash"])
+    op.create_table(
+        "sightings",
+        sa.Column("key", sa.BigInteger),
+        sa.Column("source_id", sa.Integer, sa.ForeignKey("sources.id", name="fk_sightings_source_id")),
+        sa.Column(
+            "article", sa.BigInteger, sa.ForeignKey("articles.identity", name="fk_sightings_article"), nullable=False
+        ),
+        sa.Column("guid", sa.BigInteger),
+        sa.PrimaryKeyConstraint("key", "source_id", name="pk_sightings"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "outlet_aliases",
+        sa.Column("alias", sa.Text),
+        sa.Column("outlet", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("alias", name="pk_outlet_aliases"),
+    )
     op.create_table(
         "pins",
         sa.Column("model", sa.Text),

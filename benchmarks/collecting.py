@@ -1,0 +1,150 @@
+"""Polling against the `reader` library, and importing against a bare executemany.
+
+Needs the bench extra, and Linux for its many loopback addresses.
+Usage: python benchmarks/collecting.py DATA_FOLDER [feeds|archive]
+"""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import closing
+from email.utils import formatdate
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import polars as pl
+
+from tonewatch import Monitor
+
+FEEDS, ITEMS, HOSTS, LATENCY = 500, 30, 100, 0.2
+
+
+def feed_bodies(data):
+    rows = (
+        pl.read_csv(data / "rss_two_weeks_2023_03.csv.gz")
+        .unique("title", keep="first", maintain_order=True)
+        .fill_null("")
+    )
+    for feed, part in enumerate(rows.head(FEEDS * ITEMS).iter_slices(ITEMS)):
+        items = "".join(
+            f"<item><title>{escape(title)}</title><link>https://outlet{feed}.example/{n}</link><guid>story-{feed}-{n}</guid>"
+            f"<pubDate>{formatdate(1.7e9 + 977 * (feed * ITEMS + n), usegmt=True)}</pubDate>"
+            f"<description>{escape(summary)}</description></item>"
+            for n, (title, summary) in enumerate(part["title", "summary"].rows())
+        )
+        yield f'<rss version="2.0"><channel><title>Outlet {feed}</title>{items}</channel></rss>'.encode()
+
+
+def serve(bodies, ports):
+    """Every tenth feed is broken: an error, a dropped connection, or junk."""
+
+    async def answer(incoming, outgoing):
+        path = (await incoming.readuntil(b"\r\n\r\n")).split()[1][1:]
+        await asyncio.sleep(LATENCY)
+        feed = int(path) if path.isdigit() else 0
+        status, body = (
+            (200, bodies[feed]) if feed % 10 else [(500, b""), (0, b""), (200, b"<html>Moved")][feed // 10 % 3]
+        )
+        if status:
+            outgoing.write(
+                f"HTTP/1.0 {status} X\r\nContent-Type: application/xml\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+                + body
+            )
+        outgoing.close()
+
+    async def listen():
+        servers = [await asyncio.start_server(answer, f"127.0.0.{host + 1}", 0) for host in range(HOSTS)]
+        ports.put([server.sockets[0].getsockname() for server in servers])
+        await asyncio.sleep(600)
+
+    asyncio.run(listen())
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def feeds(data, folder):
+    import reader
+
+    context = multiprocessing.get_context("spawn")
+    ports = context.Queue()
+    server = context.Process(target=serve, args=(list(feed_bodies(data)), ports), daemon=True)
+    server.start()
+    addresses = ports.get()
+    urls = ["http://{}:{}/{}".format(*addresses[feed % HOSTS], feed) for feed in range(FEEDS)]
+    (folder / "feeds.opml").write_text(
+        "<opml><body>" + "".join(f'<outline xmlUrl="{url}"/>' for url in urls) + "</body></opml>"
+    )
+    warnings.simplefilter("ignore")
+    logging.disable()
+    with Monitor(folder / "feeds.db") as monitor:
+        monitor.add(folder / "feeds.opml")
+        fetched, ours = timed(monitor.fetch)
+    print(
+        f"Tonewatch: {ours:.2f} s, {fetched.added:,} of {FEEDS * ITEMS * 9 // 10:,} articles, {len(fetched.failed)} failed"
+    )
+    for workers in (20, 50, 100, 250):
+        with reader.make_reader(str(folder / f"reader{workers}.db"), plugins=[], search_enabled=False) as peer:
+            for url in urls:
+                peer.add_feed(url)
+            _, theirs = timed(lambda peer=peer, workers=workers: peer.update_feeds(workers=workers))
+            print(
+                f"reader, {workers} workers: {theirs:.2f} s, {peer.get_entry_counts().total:,} entries, ratio {theirs / ours:.1f}",
+                flush=True,
+            )
+    server.terminate()
+
+
+def add_process(file, store):
+    """Seconds and peak gigabytes of the whole command."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "tonewatch", "add", file, "--db", store], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+
+
+def bare_insert(filled, store):
+    """The same rows, already in memory, into the same schema."""
+    Monitor(store).close()
+    with closing(sqlite3.connect(filled)) as source, closing(sqlite3.connect(store)) as target:
+        rows = source.execute("SELECT * FROM articles ORDER BY id").fetchall()
+        target.execute("PRAGMA cache_size = -65536")
+
+        def insert():
+            with target:
+                target.executemany(f"INSERT INTO articles VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+        return timed(insert)[1]
+
+
+def archive(data, folder):
+    file = data / "rss_69_weeks_full.parquet"
+    seconds, peak = add_process(file, folder / "once.db")
+    rows = pl.read_parquet(file)
+    pl.concat(rows.with_columns(pl.col("title") + f" {copy}") for copy in range(10)).write_parquet(
+        folder / "ten.parquet"
+    )
+    longer, larger = add_process(folder / "ten.parquet", folder / "ten.db")
+    bare = bare_insert(folder / "once.db", folder / "bare.db")
+    print(
+        f"{len(rows):,} rows: {seconds:.2f} s, {peak:.2f} GB; bare executemany {bare:.2f} s; ratio {seconds / bare:.2f}"
+    )
+    print(f"ten times the rows: {longer:.1f} s, {larger:.2f} GB; {longer / seconds:.1f} times as long")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in sys.argv[2:] or ["archive", "feeds"]:
+            {"feeds": feeds, "archive": archive}[part](Path(sys.argv[1]), Path(scratch))
