@@ -120,7 +120,7 @@ def bare_insert(filled, store):
     Monitor(store).close()
     with closing(sqlite3.connect(filled)) as source, closing(sqlite3.connect(store)) as target:
         rows = source.execute("SELECT * FROM articles ORDER BY id").fetchall()
-        target.execute("PRAGMA cache_size = -65536")
+        target.execute("PRAGMA cache_size = -262144")
 
         def insert():
             with target:
@@ -133,6 +133,8 @@ def archive(data, folder):
     file = data / "rss_69_weeks_full.parquet"
     seconds, peak = add_process(file, folder / "once.db")
     rows = pl.read_parquet(file)
+    rows.write_csv(folder / "once.csv")
+    as_csv, csv_peak = add_process(folder / "once.csv", folder / "csv.db")
     pl.concat(rows.with_columns(pl.col("title") + f" {copy}") for copy in range(10)).write_parquet(
         folder / "ten.parquet"
     )
@@ -141,6 +143,7 @@ def archive(data, folder):
     print(
         f"{len(rows):,} rows: {seconds:.2f} s, {peak:.2f} GB; bare executemany {bare:.2f} s; ratio {seconds / bare:.2f}"
     )
+    print(f"the same as CSV: {as_csv:.2f} s, {csv_peak:.2f} GB; ratio {as_csv / bare:.2f}")
     print(f"ten times the rows: {longer:.1f} s, {larger:.2f} GB; {longer / seconds:.1f} times as long")
 
 

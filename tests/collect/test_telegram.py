@@ -134,7 +134,7 @@ def test_albums_formatting_forwards_and_service_messages(monitor, transport):
         [],
     )
     transport.posts = [
-        types.MessageService(1, types.PeerChannel(77), MONDAY, types.MessageActionChannelCreate("Tarnby Wire")),
+        types.MessageService(1, types.PeerChannel(77), MONDAY, action=types.MessageActionChannelCreate("Tarnby Wire")),
         *(
             post(number, text, grouped_id=9)
             for number, text in ((2, ""), (3, "Harbour in pictures"), (4, "Another caption"))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 MAX_TITLE = 100_000
+_PUNCTUATION = dict.fromkeys("'\"\u2018\u2019\u201c\u201d", "") | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014", "-")
 
 
 def hashed(texts: pl.Series) -> pl.Series:
@@ -17,18 +18,19 @@ def hashed(texts: pl.Series) -> pl.Series:
 
 def folded(text: pl.Expr) -> pl.Expr:
     """Text without the differences that editors and spreadsheets introduce."""
-    plain_dashes = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\p{Pd}+", "-")
-    return plain_dashes.str.replace_all("['\"\u2018\u2019\u201c\u201d]", "").fill_null("")
-
-
-def identity_key() -> pl.Expr:
-    """One outlet, one second, one title. Stores keep its hash, so a change here needs a migration."""
-    parts = folded(pl.col("outlet")), pl.col("published").dt.epoch("s"), folded(pl.col("title"))
-    return pl.concat_str(parts, separator="\x1f")
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_many(_PUNCTUATION).fill_null("")
 
 
 def text_hashes(titles: pl.Series) -> pl.Series:
-    return hashed(titles.to_frame("title").select(folded(pl.col("title"))).to_series())
+    """Stores keep this hash and that of `identity_key`, so a change to either needs a migration."""
+    return hashed(
+        titles.to_frame("title").lazy().select(folded(pl.col("title"))).collect(engine="streaming").to_series()
+    )
+
+
+def identity_key() -> pl.Expr:
+    """One outlet, one second, one title."""
+    return pl.concat_str(folded(pl.col("outlet")), pl.col("published").dt.epoch("s"), "text_hash", separator="\x1f")
 
 
 def mentions(keywords: Sequence[str]) -> pl.Expr:

@@ -13,8 +13,8 @@ from tonewatch.collect.sources import Poll, Source, SourceError
 from tonewatch.tables.text import decode
 
 NO_FEED = "The page announces no feed, and none is in the usual places"
-# Polls are handed over in batches of about this many items, which bounds memory and what a crash can undo.
-_BATCH = 20_000
+# Polls are handed over in batches of about this many items, so that storing overlaps waiting.
+_BATCH = 4_000
 
 
 async def poll_feeds(
@@ -57,9 +57,15 @@ async def _read(downloader: Downloader, source: Source) -> Poll:
     except NotAFeedError:
         if source.last_success or not reply.body:  # a known feed that serves a page is broken, not moved
             raise
-    for candidate in feed_candidates(decode(reply.body or b""), reply.url):
+
+    async def attempt(url: str) -> Poll | None:
         with suppress(SourceError):
-            return _parsed(replace(source, feed_url=candidate), await downloader.get(candidate, {}, trusted), now)
+            return _parsed(replace(source, feed_url=url), await downloader.get(url, {}, trusted), now)
+        return None
+
+    for candidates in feed_candidates(decode(reply.body or b""), reply.url):
+        for poll in filter(None, await asyncio.gather(*map(attempt, candidates))):
+            return poll
     raise SourceError(NO_FEED)
 
 

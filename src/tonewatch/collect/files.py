@@ -74,10 +74,11 @@ def read_articles(table: Table, file_name: str, options: SourceOptions, timezone
     usable, unreadable = _set_aside(table, problems)
 
     host = pl.col("url").str.to_lowercase().str.extract(r"^https?://(?:[^/@]*@)?(?:www\.)?([^/:?#]+)")
-    rows = rows.filter(usable).with_columns(outlet=pl.coalesce("outlet", pl.lit(options.outlet, pl.String), host))
+    rows = rows.with_columns(
+        outlet=pl.coalesce("outlet", pl.lit(options.outlet, pl.String), host), text_hash=text_hashes(rows["title"])
+    ).filter(usable)
     rows = rows.with_columns(
         identity=hashed(rows.select(ready_made_key(rows.columns) if scores else identity_key()).to_series()),
-        text_hash=text_hashes(rows["title"]),
         # The file's name is no part of an identity, so that a renamed copy adds nothing.
         outlet=pl.col("outlet").fill_null(file_name),
     )

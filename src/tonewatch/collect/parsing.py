@@ -151,8 +151,8 @@ def _read_json(text: str) -> tuple[str | None, str | None, list[_Entry]]:
     return first(feed, "title"), first(feed, "home_page_url"), entries
 
 
-def feed_candidates(page: str, url: str) -> list[str]:
-    """Where a site's feed may be: those that the page announces, comment feeds aside, then the usual places."""
+def feed_candidates(page: str, url: str) -> tuple[list[str], list[str]]:
+    """Where a site's feed may be: those that the page announces, comment feeds aside; and the usual places."""
     root = etree.fromstring(b"<html>" + page.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
     base = _web_link(url, next((element.get("href") for element in root.iter("base")), None)) or url
     announced = [
@@ -161,4 +161,4 @@ def feed_candidates(page: str, url: str) -> list[str]:
         if link.get("type", "").lower() in _FEED_TYPES
         and "comments" not in f"{link.get('title')}{link.get('href')}".lower()
     ]
-    return list(dict.fromkeys([*filter(None, announced[:3]), *(urljoin(url, path) for path in _USUAL_PATHS)]))
+    return list(filter(None, announced[:3])), [urljoin(url, path) for path in _USUAL_PATHS]

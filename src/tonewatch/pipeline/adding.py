@@ -159,7 +159,7 @@ def _add_saved_items(
 def _write_unreadable(database: Database, path: Path, unreadable: list[Unreadable]) -> Path | None:
     if not unreadable:
         return None
-    file = database.path.with_name(f"{database.path.name}.unreadable") / f"{path.name}.csv"
+    file = database.path.with_name(f"{database.path.name}.unreadable") / f"{path.name}.rows.csv"
     write_table(pl.DataFrame(unreadable, Unreadable._fields, orient="row"), file)
     return file
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+import polars as pl
+
 from tonewatch.budget import spoken_duration
 from tonewatch.model.fit import Fit
 from tonewatch.report.provenance import Provenance

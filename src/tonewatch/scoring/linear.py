@@ -1,7 +1,14 @@
 """Linear layers whose weights are laid out once for oneDNN, not again on every batch."""
 
+import os
+
 import torch
 from torch import Tensor, nn
+
+# oneDNN and PyTorch each keep kernels for the last 1,024 batch shapes, which grows a long run by a gigabyte.
+# They read these limits on first use, and have no call to set them.
+for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "128")
 
 
 class PackedLinear(nn.Module):

@@ -4,18 +4,27 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
 from tonewatch.store.schema import articles, questions, scores
 
+_BULK = 20_000
 _STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title", "url", "summary", "forwarded")
 
 
 def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
     """Store the articles that are new, and count them."""
     stored = rows.select(_STORED).with_columns(pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp()))
-    return insert_rows(connection, articles, stored)
+    # Building an index by sorting is much faster than keeping it up through a large import.
+    bulk = len(stored) > max(_BULK, connection.scalar(select(func.max(articles.c.id))) or 0)
+    rebuilt = articles.indexes if bulk else set()
+    for index in rebuilt:
+        index.drop(connection)
+    added = insert_rows(connection, articles, stored)
+    for index in rebuilt:
+        index.create(connection)
+    return added
 
 
 def namesakes(connection: Connection, text_hashes: pl.Series) -> pl.DataFrame:

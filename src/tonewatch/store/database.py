@@ -73,7 +73,7 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     if connection.execute("PRAGMA page_count").fetchone() == (0,):  # a new file, so no other program's
         with suppress(sqlite3.OperationalError):  # another process is doing the same
             connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
-    connection.execute("PRAGMA cache_size = -65536")
+    connection.execute("PRAGMA cache_size = -262144")
 
 
 def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
@@ -99,11 +99,15 @@ def read_matching(
 
 def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:
     """Insert rows and count them. One whose key is taken is skipped or, with `replace`, overwrites the old one."""
+    if frame.is_empty():
+        return 0
     statement = insert(table)
     if replace:
         statement = statement.on_conflict_do_update(list(table.primary_key), set_=dict(statement.excluded.items()))
     else:
         statement = statement.on_conflict_do_nothing()
+    # The driver binds None and booleans several times slower than numbers.
+    frame = frame.drop(column.name for column in frame if column.null_count() == len(frame)).cast({pl.Boolean: pl.Int8})
     compiled = statement.compile(connection, column_keys=frame.columns)
     chunks = frame.select(compiled.positiontup).iter_slices(_CHUNK)
     return sum(connection.exec_driver_sql(str(compiled), chunk.rows()).rowcount for chunk in chunks)

@@ -71,7 +71,8 @@ def parse_table(path: Path, content: bytes | str, columns: ColumnNames, sheet: s
     suffixes = set(map(str.lower, path.suffixes[-2:]))
     if re.match(r'\s*(\[\s*)?\{\s*"', content) or {".json", ".jsonl", ".ndjson"} & suffixes:
         return _read_json(str(path), content)
-    return _read_delimited(str(path), re.findall(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]+", content), columns)
+    # As bytes, since str.splitlines also breaks at characters that a headline may hold.
+    return _read_delimited(str(path), content.encode().splitlines(keepends=True), columns)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -107,9 +108,9 @@ def _find_header(rows: Iterable[Sequence[str | None]], columns: ColumnNames) -> 
     return best
 
 
-def _read_delimited(source: str, lines: list[str], columns: ColumnNames) -> Table:
+def _read_delimited(source: str, lines: list[bytes], columns: ColumnNames) -> Table:
     csv.field_size_limit(MAX_FIELD)
-    head = [line[:100_000] for line in lines[:HEADER_SEARCH_ROWS]]
+    head = [line.decode()[:100_000] for line in lines[:HEADER_SEARCH_ROWS]]
     headers = {
         separator: _find_header(
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head), columns
@@ -124,11 +125,11 @@ def _read_delimited(source: str, lines: list[str], columns: ColumnNames) -> Tabl
 
 
 def _records(
-    lines: list[str], start: int, separator: str, width: int, unreadable: list[Unreadable]
+    lines: list[bytes], start: int, separator: str, width: int, unreadable: list[Unreadable]
 ) -> Iterator[tuple[int, list[str]]]:
     """Numbered records of `width` fields. After a broken quote, reading resumes on the very next line."""
     while start < len(lines):
-        first, remaining = start, map(lines.__getitem__, range(start, len(lines)))
+        first, remaining = start, map(bytes.decode, map(lines.__getitem__, range(start, len(lines))))
         reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for fields in reader:
@@ -136,17 +137,19 @@ def _records(
                     yield start + 1, fields
                 elif "".join(fields[width:]).strip():
                     reason = f"it has {len(fields)} fields, but the header has {width}"
-                    unreadable.append(Unreadable(start + 1, reason, "".join(lines[start : first + reader.line_num])))
+                    unreadable.append(
+                        Unreadable(start + 1, reason, b"".join(lines[start : first + reader.line_num]).decode())
+                    )
                 else:
                     yield start + 1, (fields + [""] * width)[:width]
                 start = first + reader.line_num
         except csv.Error as error:
             # Writers that never quote leave a headline's own quotation marks bare.
-            fields = lines[start].rstrip("\r\n").split(separator)
+            fields = lines[start].decode().rstrip("\r\n").split(separator)
             if len(fields) == width and len(lines[start]) <= MAX_FIELD:
                 yield start + 1, fields
             else:
-                unreadable.append(Unreadable(start + 1, f"it is not valid CSV ({error})", lines[start]))
+                unreadable.append(Unreadable(start + 1, f"it is not valid CSV ({error})", lines[start].decode()))
             start += 1
 
 
@@ -155,9 +158,19 @@ def _assemble(
 ) -> Table:
     schema = {str(position): pl.String for position in range(len(header))}
     frames = [pl.DataFrame(schema=schema | {"row": pl.Int64})]
-    while chunk := list(islice(records, _CHUNK)):
-        rows, fields = zip(*chunk, strict=True)
-        frames.append(pl.DataFrame(fields, schema, orient="row").with_columns(row=pl.Series(rows)))
+    while True:
+        # Flat lists: keeping a list per row would set the garbage collector scanning them again and again.
+        rows, cells = list[int](), list[str | None]()
+        for row, fields in islice(records, _CHUNK):
+            rows.append(row)
+            cells += fields
+        if not rows:
+            break
+        frames.append(
+            pl.DataFrame(
+                [*(cells[start :: len(header)] for start in range(len(header))), rows], frames[0].schema, orient="col"
+            )
+        )
     return _without_empty_rows(source, header, pl.concat(frames), unreadable)
 
 

@@ -33,8 +33,12 @@ def tidy(column: pl.Series) -> pl.Series:
     """Composed characters and single spaces; a blank is null."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise InputError(f"The column {column.name!r} holds {column.dtype} values, not text.")
-    text = column.cast(pl.String).str.replace_all(_INVISIBLE, "").str.normalize("NFC")
-    return text.str.replace_all(r"[\s\p{Cc}]{2,}|[\s\p{Cc}--[ ]]", " ").str.strip_chars().replace("", None)
+    text = column.cast(pl.String)
+    # Most cells are plain ASCII, and need only be looked at.
+    untidy = text.str.contains(r"[^ -~]|  ").arg_true()
+    mended = text.gather(untidy).str.replace_all(_INVISIBLE, "").str.normalize("NFC")
+    mended = mended.str.replace_all(r"[\s\p{Cc}]{2,}|[\s\p{Cc}--[ ]]", " ")
+    return (text.clone().scatter(untidy, mended) if len(untidy) else text).str.strip_chars().replace("", None)
 
 
 def plain(column: pl.Series) -> pl.Series:

@@ -28,6 +28,6 @@ async function drawFigures() {
   }
 }
 
-let drawing = drawCards();
+let drawing = drawCards().then(drawFigures);
 addEventListener("resize", () => (drawing = drawing.then(drawCards)));
 document.getElementById("figures").addEventListener("toggle", () => (drawing = drawing.then(drawFigures)));
