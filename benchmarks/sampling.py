@@ -35,11 +35,11 @@ def like_the_paper(windows, topics):
 
 def ours(table):
     """Total ESS over total time for several seeds. Unlike the peers, it also draws the states and counts their ESS."""
-    tonewatch.smooth(table).series  # noqa: B018
+    tonewatch.smooth(table, scale="unbounded").series  # noqa: B018
     ess, seconds = [], []
     for seed in range(SEEDS):
         start = time.perf_counter()
-        fit = tonewatch.smooth(table, seed=seed)
+        fit = tonewatch.smooth(table, seed=seed, scale="unbounded")
         fit.series, fit.parameters  # noqa: B018
         seconds.append(time.perf_counter() - start)
         shape = fit.posterior.values.shape[1:]

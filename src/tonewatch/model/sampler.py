@@ -40,7 +40,9 @@ def sample(panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int
     """Draw the parameters. Exactly `draws` are kept per chain; a longer run is thinned harder."""
     if variant == "homoscedastic":
         panel = panel.with_equal_weights()
-    run = _Run(panel, shared_parameters(variant), priors, seed)
+    shared = shared_parameters(variant)
+    # With one topic, pooling changes nothing in the model and halves the moves.
+    run = _Run(panel, shared if panel.y.shape[1] > 1 else shared_parameters("pooled"), priors, seed)
     most_thin = max(8, min(MAX_THIN, int(MAX_WORK / (draws * panel.y.size))))
     thin = run.warm_up(most_thin)
     topics, hyper = run.advance(draws, thin)

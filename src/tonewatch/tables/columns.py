@@ -83,7 +83,8 @@ class Table:
 
     def refuse(self, bad: pl.Series, column: pl.Series, problem: str) -> None:
         """Stop at the first row where `bad` is true, naming the row and its value."""
-        if (positions := bad.fill_null(False).arg_true()).len():
+        if bad.any():
+            positions = bad.fill_null(False).arg_true()
             value, more = column[positions[0]], len(positions) - 1
             shown = "(empty)" if value is None else repr(str(value)[:60])
             others = f" The same goes for {more:,} more row{'s' * (more > 1)}." if more else ""

@@ -102,10 +102,12 @@ def _windows(labels: pl.Series, order: DateOrder | None) -> pl.Series:
     if labels.dtype.is_temporal():
         return labels.dt.date()
     text = tidy(labels)
+    if not (days := text.str.to_date("%Y-%m-%d", strict=False)).has_nulls() and (text.str.len_bytes() == 10).all():
+        return days
     number = text.cast(pl.Float64, strict=False)
     if (number.abs() < SERIAL_DAYS[0]).sum() > len(text) / 2:
         return number.cast(pl.Int64, strict=False).set(number != number.floor(), None)
     if (text.str.contains(r"^\d{4}-W\d\d$")).all():
         return (text + "-1").str.to_date("%G-W%V-%u", strict=False)
-    days = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T /].*", "$1").str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
-    return parse_instants(days, "UTC", order).dt.date()
+    firsts = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T /].*", "$1").str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
+    return parse_instants(firsts, "UTC", order).dt.date()

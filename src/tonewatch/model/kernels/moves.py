@@ -58,7 +58,7 @@ def move_hyperparameters(target: Target, topics: Array, hyper: Array, point: Arr
             squares += (topics[j, k] - hyper[k]) ** 2
         step = 2.4 * rng.standard_normal() / math.sqrt(2.0 * members + 1.0 / prior[SPREAD_SD] ** 2)
         log_ratio = log_prior_of_spread(prior, hyper[3 + k] + step) - log_prior_of_spread(prior, hyper[3 + k])
-        if accepts(log_ratio - members * step - 0.5 * squares * within * math.expm1(-2.0 * step), rng):
+        if accepts(log_ratio - members * step - 0.5 * squares * within * (math.exp(-2.0 * step) - 1.0), rng):
             hyper[3 + k] += step
         point[k], point[3 + k] = topics[0, k] if k < target.shared else hyper[k], hyper[3 + k]
 

@@ -18,8 +18,10 @@ from tonewatch.model.kernels.target import (
 
 
 @inner
-def _softplus(value: float) -> float:
-    return max(value, 0.0) + math.log1p(math.exp(-abs(value)))
+def _damping(logit_theta: float) -> float:
+    """-log(1 - theta^2) / 2: from sigma_eta to the state's long-run spread."""
+    odds = math.exp(logit_theta)
+    return 0.5 * math.log(1.0 + odds * odds / (1.0 + 2.0 * odds))
 
 
 @inner
@@ -40,13 +42,12 @@ def _slide(u: Triple, log_n: float, step: Triple) -> Triple:
 
     It is a chain of shears, so it keeps volume, and the opposite step undoes it.
     """
-    damping = _softplus(u[0]) - 0.5 * _softplus(u[0] + math.log(2.0))  # -log(1 - theta^2) / 2
-    balance = u[1] + damping - u[2] + 0.5 * log_n  # log(signal / noise)
-    noise_change = 0.5 * (_softplus(2.0 * balance) - _softplus(2.0 * (balance + step[0])))
+    damping = _damping(u[0])
+    signal_to_noise = math.exp(2.0 * (u[1] + damping - u[2]) + log_n)
+    noise_change = 0.5 * math.log((1.0 + signal_to_noise) / (1.0 + signal_to_noise * math.exp(2.0 * step[0])))
     signal_change = noise_change + step[0]
-    persistence = u[0] + step[1] - 2.0 * step[2] * signal_change  # roughly keeps the first autocorrelation too
-    new_damping = _softplus(persistence) - 0.5 * _softplus(persistence + math.log(2.0))
-    return persistence - u[0], signal_change + damping - new_damping, noise_change
+    theta_change = step[1] - 2.0 * step[2] * signal_change  # roughly keeps the first autocorrelation too
+    return theta_change, signal_change + damping - _damping(u[0] + theta_change), noise_change
 
 
 @inner
@@ -104,15 +105,18 @@ def _log_prior(target: Target, point: Array, topics: Array) -> float:
 def propose_joint_slide(target: Target, point: Array, topics: Array, proposed: Array, rng: Generator) -> float:
     """Slide all topics by one step, and move `point` in place as their mean and spread move."""
     log_ratio, step = -_log_prior(target, point, topics), _draw_slide(rng)
-    average = topics[0, 0], topics[0, 1], _mean_and_squares(topics, 2)[0]
-    common = _slide(average, _mean_and_squares(target.topics, LOG_N)[0], step)  # a shared value must stay shared
+    # A shared value must stay shared, so then all topics take the average topic's change.
+    mean_log_sigma, mean_log_n = _mean_and_squares(topics, 2)[0], _mean_and_squares(target.topics, LOG_N)[0]
+    change = 0.0, 0.0, 0.0
     for j in range(len(topics)):
-        u = topics[j, 0], topics[j, 1], topics[j, 2]
-        _shift(topics[j], proposed[j], common if target.shared else _slide(u, target.topics[j, LOG_N], step))
+        if j == 0 or not target.shared:
+            u = topics[j, 0], topics[j, 1], mean_log_sigma if target.shared else topics[j, 2]
+            change = _slide(u, mean_log_n if target.shared else target.topics[j, LOG_N], step)
+        _shift(topics[j], proposed[j], change)
     for k in range(3):
         (mean, squares), (new_mean, new_squares) = _mean_and_squares(topics, k), _mean_and_squares(proposed, k)
-        prior_weight = 0.5 / target.priors[k, SPREAD_SD] ** 2
-        prior_squares = prior_weight * math.exp(2.0 * target.priors[k, SPREAD])
         point[k] += new_mean - mean
-        point[3 + k] += 0.5 * math.log((new_squares + prior_squares) / (squares + prior_squares))
+        if k >= target.shared:
+            prior_squares = 0.5 * math.exp(2.0 * target.priors[k, SPREAD]) / target.priors[k, SPREAD_SD] ** 2
+            point[3 + k] += 0.5 * math.log((new_squares + prior_squares) / (squares + prior_squares))
     return log_ratio + _log_prior(target, point, proposed)
