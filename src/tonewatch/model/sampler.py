@@ -9,7 +9,7 @@ from scipy.special import expit, log_ndtr, ndtri_exp
 from tonewatch.model.diagnostics import effective_size, ess_and_rhat
 from tonewatch.model.kernels.compiled import Array, in_threads
 from tonewatch.model.kernels.kalman import LANES
-from tonewatch.model.kernels.moves import Approximation
+from tonewatch.model.kernels.moves import Approximation, straighten
 from tonewatch.model.kernels.sweep import advance
 from tonewatch.model.kernels.target import (
     LOG_LIKELIHOOD,
@@ -70,7 +70,8 @@ class _Run:
         # Until warm-up knows better, proposals keep near the first guess.
         quadratics = np.zeros((len(guess), 5, 3))
         quadratics[:, :3], quadratics[:, 3] = np.eye(3), guess
-        centre = [*guess.mean(axis=0), *self.target.priors[:, SPREAD]]
+        centre = np.array([[*guess.mean(axis=0), *self.target.priors[:, SPREAD]]])
+        straighten(self.target, centre)
         self.approximation = Approximation(quadratics, np.vstack([0.3 * np.eye(6), centre]))
 
     def advance(self, draws: int, thin: int, adapt_rate: float = 0.0) -> tuple[Array, Array]:
@@ -116,6 +117,7 @@ class _Run:
         points = hyper.copy()
         points[..., : self.target.shared] = topics[:, :, 0, : self.target.shared]
         points = points.reshape(-1, 6)
+        straighten(self.target, points)
         factor = np.linalg.cholesky(np.cov(points.T) + 1e-10 * np.eye(6))
         by_topic = topics.reshape(-1, *topics.shape[2:]).swapaxes(0, 1)
         quadratics = _fit_quadratics(by_topic[..., :3], by_topic[..., LOG_LIKELIHOOD])
@@ -133,7 +135,7 @@ def _target(panel: Panel, shared: int, priors: Priors) -> Target:
     prior_rows[:, SPREAD] = np.log(prior_rows[:, SPREAD])
     observed = (panel.n > 0).sum(axis=0)
     facts = np.column_stack([observed, centre, panel.measured_log_sigma, panel.measured_precision, panel.mean_log_n])
-    return Target(data, facts, prior_rows, shared)
+    return Target(data, facts, prior_rows, shared, float(panel.mean_log_n.mean()))
 
 
 def _first_guess(panel: Panel, priors: Priors, shared: int) -> Array:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from tonewatch.model.kernels.compiled import Array, inner
+from tonewatch.model.kernels.compiled import Array, inner, kernel
 from tonewatch.model.kernels.target import (
     LOG_WEIGHT,
     MEAN,
@@ -40,7 +40,7 @@ class Approximation(NamedTuple):
     """What warm-up has learnt about the posterior's shape."""
 
     quadratics: Array  # (topics, 5, 3): three rows of curvature, the centre, the gradient there
-    hyper: Array  # (7, 6): the Cholesky factor of the covariance of (location, log spread), then the mean
+    hyper: Array  # (7, 6): the Cholesky factor of the covariance of the straightened point, then the mean
 
 
 @inner
@@ -142,12 +142,35 @@ def propose_topics(
 
 
 @inner
+def _straighten(target: Target, point: Array) -> None:
+    """If topics share both scales, use their log ratio and log total, in which a ridge is nearly straight."""
+    if target.shared == 3:
+        point[1] -= point[2]
+        point[2] += 0.5 * math.log(1.0 + math.exp(2.0 * point[1] + target.log_n))
+
+
+@inner
+def _bend(target: Target, point: Array) -> None:
+    """Undo `_straighten`. Both keep volume."""
+    if target.shared == 3:
+        point[2] -= 0.5 * math.log(1.0 + math.exp(2.0 * point[1] + target.log_n))
+        point[1] += point[2]
+
+
+@kernel
+def straighten(target: Target, points: Array) -> None:
+    for row in range(len(points)):
+        _straighten(target, points[row])
+
+
+@inner
 def propose_joint(
     target: Target, approximation: Approximation, point: Array, step: float, topics: Array, proposed: Array,
     rng: Generator,
 ) -> float:  # fmt: skip
     """Move `point` in place and the topics with it; returns the log ratio so far."""
     shape, log_ratio = approximation.hyper, -log_prior_of_point(target, point)
+    _straighten(target, point)
     for i in range(6):
         point[i] -= shape[6, i]
         for k in range(i):
@@ -158,6 +181,7 @@ def propose_joint(
         point[i] = shape[6, i] + shape[i, i] * point[i]
         for k in range(i):
             point[i] += shape[i, k] * point[k]
+    _bend(target, point)
     location, spread = location_and_spread(point, target.shared)
     for j in range(len(topics)):
         copy(topics[j], proposed[j])

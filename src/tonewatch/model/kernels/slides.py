@@ -106,12 +106,12 @@ def propose_joint_slide(target: Target, point: Array, topics: Array, proposed: A
     """Slide all topics by one step, and move `point` in place as their mean and spread move."""
     log_ratio, step = -_log_prior(target, point, topics), _draw_slide(rng)
     # A shared value must stay shared, so then all topics take the average topic's change.
-    mean_log_sigma, mean_log_n = _mean_and_squares(topics, 2)[0], _mean_and_squares(target.topics, LOG_N)[0]
+    mean_log_sigma = _mean_and_squares(topics, 2)[0]
     change = 0.0, 0.0, 0.0
     for j in range(len(topics)):
         if j == 0 or not target.shared:
             u = topics[j, 0], topics[j, 1], mean_log_sigma if target.shared else topics[j, 2]
-            change = _slide(u, mean_log_n if target.shared else target.topics[j, LOG_N], step)
+            change = _slide(u, target.log_n if target.shared else target.topics[j, LOG_N], step)
         _shift(topics[j], proposed[j], change)
     for k in range(3):
         (mean, squares), (new_mean, new_squares) = _mean_and_squares(topics, k), _mean_and_squares(proposed, k)

@@ -30,6 +30,7 @@ class Target(NamedTuple):
     topics: Array  # (topics, 5)
     priors: Array  # (3, 4)
     shared: int
+    log_n: float  # the mean of the topics' own
 
 
 class Chains(NamedTuple):
