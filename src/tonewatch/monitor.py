@@ -75,7 +75,7 @@ class Monitor:
             implied.pop("topic_model", None)
         self._flags = implied | self._flags
         self.settings = load_settings(self._flags, self._recalled)
-        self._remember()
+        self._remember(only={*implied, "timezone"})  # the other flags have not been tried yet
         return added
 
     def fetch(self, *, force: bool = False) -> Fetched:
@@ -181,9 +181,11 @@ class Monitor:
             scores.pin(connection, chosen)
         return chosen
 
-    def _remember(self) -> None:
+    def _remember(self, only: set[str] | None = None) -> None:
+        flags = {name: value for name, value in self._flags.items() if only is None or name in only}
         with self._database.transaction(write=True) as connection:
-            stored_settings.remember(connection, self._recalled | worth_remembering(self.settings, self._flags))
+            earlier = recalled(stored_settings.recall(connection), flags)
+            stored_settings.remember(connection, earlier | worth_remembering(self.settings, flags))
 
     def _sheet(self, pins: dict[str, Pin] | None = None) -> Sheet:
         with self._database.transaction() as connection:

@@ -55,7 +55,7 @@ class Settings(BaseSettings):
     @field_validator("topics", mode="before")
     @classmethod
     def _describe_topics(cls, topics: Any) -> dict[str, str]:
-        if not isinstance(topics, str | list | tuple | dict):
+        if not isinstance(topics, str | list | tuple | dict | None):
             raise ValueError("give a table of ids and descriptions, or a list")
         return topic_descriptions(topics)
 
@@ -137,6 +137,6 @@ def recalled(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, A
         kept = {
             name: value for name, value in kept.items() if name not in chosen_by_preset or is_ready_made(str(value))
         }
-    if "topics" in flags and is_ready_made(kept.get("topic_model") or ""):
+    if "topics" in flags and "topic_model" not in flags and is_ready_made(kept.get("topic_model") or ""):
         del kept["topic_model"]
     return kept

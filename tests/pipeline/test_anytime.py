@@ -144,7 +144,7 @@ def test_a_changed_model_is_refused_until_it_is_pinned(monitor, tiny_finbert):
 def test_a_model_that_cannot_be_had_is_an_error_and_is_not_remembered(monitor):
     monitor.score()
     with Monitor(tone_model="./no such folder") as other, pytest.raises(tonewatch.ModelError, match="no such folder"):
-        other.score()
+        other.run(["news.csv"])
     with Monitor() as later:
         assert later.settings.tone_model == monitor.settings.tone_model
 

@@ -98,6 +98,7 @@ def test_unreadable_rows_are_counted_named_and_written_out():
         ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "Cannot read"),
         ("a.parquet", b"PAR1 and no more", "Cannot read"),
         ("a.xlsx", b"PK\x03\x04 and no more", "Cannot read"),
+        ("a.csv", "date,title\n" + 'a","b\n' * 5_000, "unbalanced"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.jsonl", json.dumps({f"k{n}": 1 for n in range(2000)}), "more than 1,000 columns"),
     ],
@@ -129,6 +130,14 @@ def test_the_outlet_comes_from_a_flag_the_link_or_the_file_name():
     assert [row[1] for row in add("wire.csv", content)[1]] == ["example.org", "wire"]
     assert add("copy of wire.csv", content)[0].added == 0
     assert add("other.csv", "date,title\n2024-01-01,Two", outlet="Ledger")[1][-1][1] == "Ledger"
+
+
+def test_another_zone_or_outlet_for_the_same_file_stores_nothing_twice():
+    add("wire.csv", "date,title\n2024-01-13,One")
+    with Monitor(timezone="America/New_York") as monitor:
+        assert monitor.add("wire.csv").added == 0
+        assert monitor.add("wire.csv", SourceOptions(outlet="Ledger")).added == 0
+        assert stored(monitor) == [("2024-01-13T05:00:00Z", "wire", "One")]
 
 
 def test_ready_made_tone_needs_no_model_and_keeps_equal_ratings():

@@ -1,6 +1,5 @@
 """The commands: thin calls to `Monitor` and the public functions."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,39 +9,34 @@ import typer
 import tonewatch
 from tonewatch.budget import Budget, spoken_duration
 from tonewatch.cli import STARTED
+from tonewatch.cli.collecting import app as collecting_app
 from tonewatch.cli.options import (
     COLUMNS,
+    DEFAULT_OUT,
     HARDWARE,
     MODEL,
     POLLING,
     PRESET,
     READING,
     SCORERS,
+    SOURCE_HELP,
     SOURCES,
     STORE,
     WINDOWS,
-    ZONE,
+    BudgetFlag,
     Flags,
+    Out,
     with_flags,
 )
 from tonewatch.cli.sources import app as sources_app
-from tonewatch.cli.terminal import add_summary, fetch_summary, log, note, scoring_progress, show_report
+from tonewatch.cli.terminal import add_summary, fetch_summary, note, scoring_progress, show_report
 
 if TYPE_CHECKING:
     from tonewatch.pipeline.fetching import Fetched
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(collecting_app)
 app.add_typer(sources_app, name="sources")
-
-Out = Annotated[Path, typer.Option(help="The folder for the report.")]
-BudgetFlag = Annotated[
-    str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
-]
-DEFAULT_OUT = Path("tonewatch-report")
-SOURCE_HELP = (
-    "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
-    "file, a Telegram @channel, or `starter` for 35 newsrooms."
-)
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,74 +95,6 @@ def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source:
         with scoring_progress(budget) as progress:
             reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch)
     show_report(*reported, out)
-
-
-@app.command()
-@with_flags(STORE, ZONE, SOURCES, POLLING, COLUMNS, READING)
-def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argument(help=SOURCE_HELP)]) -> None:
-    """Import files, and register feeds and channels. Adding one again stores nothing twice."""
-    failures = 0
-    with tonewatch.Monitor(**settings) as monitor:
-        for name in sources:
-            try:
-                print(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
-            except tonewatch.InputError as error:  # the other sources are still added
-                failures += 1
-                note(f"Error: {error}")
-    raise typer.Exit(1 if failures else 0)
-
-
-@app.command()
-@with_flags(STORE, POLLING)
-def fetch(
-    settings: Flags,
-    force: Annotated[bool, typer.Option("--force", help="Also poll sources that are backing off.")] = False,
-) -> None:
-    """Poll the feeds and channels that are due. One that fails is reported, and stops no other."""
-    with tonewatch.Monitor(create=False, **settings) as monitor:
-        print(fetch_summary(monitor.fetch(force=force)))
-
-
-@app.command()
-@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, HARDWARE, MODEL)
-def watch(
-    settings: Flags,
-    out: Out = DEFAULT_OUT,
-    every: Annotated[str, typer.Option(help="From the start of one round to the next.")] = "1h",
-) -> None:
-    """Fetch, score and report, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
-    from tonewatch.pipeline.watching import repeat
-
-    def cycle(budget: Budget) -> None:
-        # Opened anew, so that changed settings apply without a restart.
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            try:
-                monitor.run(out=out, budget=budget, fetched=lambda fetched: log(fetch_summary(fetched)))
-                log(f"Wrote {out / 'report.html'}.")
-            except tonewatch.NotEnoughDataError as error:
-                log(f"No index yet. {error}")
-
-    if (seconds := Budget(every).seconds) < 1:
-        raise tonewatch.InputError("--every must be at least a second.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            store = monitor.path
-        repeat(cycle, seconds, store, log)
-    except KeyboardInterrupt:
-        log("Stopped.")
-
-
-@app.command()
-def telegram_login() -> None:
-    """Log in to Telegram once, so that channels can be fetched."""
-    import asyncio
-
-    from tonewatch.collect.telegram import log_in, login_file
-    from tonewatch.settings import load_settings
-
-    asyncio.run(log_in(load_settings({}).telegram_account))
-    print(f"Logged in. Keep {login_file()} private.")
 
 
 @app.command()

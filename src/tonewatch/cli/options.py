@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
@@ -10,6 +11,15 @@ import typer
 from tonewatch.errors import InputError
 
 Flags = dict[str, Any]
+Out = Annotated[Path, typer.Option(help="The folder for the report.")]
+BudgetFlag = Annotated[
+    str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
+]
+DEFAULT_OUT = Path("tonewatch-report")
+SOURCE_HELP = (
+    "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
+    "file, a Telegram @channel, or `starter` for 35 newsrooms."
+)
 
 
 class Group(NamedTuple):

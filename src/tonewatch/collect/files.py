@@ -29,7 +29,7 @@ _EXCEL_TIME_OF_DAY = r"^1899-12-3[01] "
 class Collected:
     """A row per usable row of the file, so an article with several ready-made topics may have several."""
 
-    rows: pl.DataFrame  # identity, published, outlet, title, url, summary, text_hash; and any `ReadyMade.columns`
+    rows: pl.DataFrame  # the stored columns; `unnamed` where the file gives no outlet; any `ReadyMade.columns`
     scorer: str | None
     filtered: int
     unreadable: list[Unreadable]
@@ -75,12 +75,17 @@ def read_articles(table: Table, file_name: str, options: SourceOptions, timezone
 
     host = pl.col("url").str.to_lowercase().str.extract(r"^https?://(?:[^/@]*@)?(?:www\.)?([^/:?#]+)")
     rows = rows.with_columns(
-        outlet=pl.coalesce("outlet", pl.lit(options.outlet, pl.String), host), text_hash=text_hashes(rows["title"])
-    ).filter(usable)
-    rows = rows.with_columns(
-        identity=hashed(rows.select(ready_made_key(rows.columns) if scores else identity_key()).to_series()),
-        # The file's name is no part of an identity, so that a renamed copy adds nothing.
-        outlet=pl.col("outlet").fill_null(file_name),
+        outlet=pl.coalesce("outlet", pl.lit(options.outlet, pl.String), host),
+        unnamed=pl.col("outlet").is_null(),
+        text_hash=text_hashes(rows["title"]),
+    )
+    # Neither the time zone nor the file's name is part of an identity, so that changing them adds nothing.
+    as_written = (
+        rows if timezone == "UTC" else rows.with_columns(published=parse_instants(times, "UTC", options.date_order))
+    )
+    key = as_written.filter(usable).select(ready_made_key(rows.columns) if scores else identity_key())
+    rows = rows.filter(usable).with_columns(
+        identity=hashed(key.to_series()), outlet=pl.col("outlet").fill_null(file_name)
     )
     wanted = rows.filter(mentions(options.keywords)) if options.keywords else rows
     return Collected(

@@ -32,6 +32,7 @@ class Fit:
 
     @classmethod
     def of(cls, readings: Readings, method: Method) -> "Fit":
+        method.check_draws(*readings.n.shape)
         (kept, left_out), priors = readings.fittable(), method.priors_for(articles=readings.from_articles)
         return cls(
             kept, method, priors, sample(kept.panel, method.variant, priors, method.seed, method.draws), left_out

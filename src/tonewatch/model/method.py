@@ -42,6 +42,11 @@ class Method:
     def calendar(self) -> Calendar:
         return Calendar(self.window or "week", self.timezone, self.week_start)
 
+    def check_draws(self, windows: int, topics: int) -> None:
+        """One topic's states, or all topics' parameters, must fit in a few gigabytes."""
+        if self.draws > (most := 50_000_000 // max(windows, 16 * topics)):
+            raise InputError(f"A table of this size allows at most {most:,} draws, not {self.draws:,}.")
+
     def priors_for(self, *, articles: bool) -> Priors:
         """The paper's weekly priors are rescaled for articles in other windows. A user's stand as given."""
         rescale = articles and not self.follows_paper

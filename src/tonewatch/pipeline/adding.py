@@ -85,7 +85,8 @@ def add_source(database: Database, source: str, options: SourceOptions, settings
         raise InputError(f"No row of {path} can be read. Row {row}: {reason}.")
     with database.transaction(write=True) as connection:  # all of the usable rows, or none
         source_id = register(connection, "file", str(path.resolve()), options)
-        stored = _store_rows(connection, collected.rows.with_columns(source_id=source_id), collected.scorer, source)
+        rows = _meet_earlier_import(connection, collected.rows.with_columns(source_id=source_id), source_id)
+        stored = _store_rows(connection, rows, collected.scorer, source)
     return replace(
         stored, filtered=collected.filtered, unreadable=collected.unreadable, unreadable_file=unreadable_file
     )
@@ -162,6 +163,21 @@ def _write_unreadable(database: Database, path: Path, unreadable: list[Unreadabl
     file = database.path.with_name(f"{database.path.name}.unreadable") / f"{path.name}.rows.csv"
     write_table(pl.DataFrame(unreadable, Unreadable._fields, orient="row"), file)
     return file
+
+
+def _meet_earlier_import(connection: Connection, rows: pl.DataFrame, source_id: int) -> pl.DataFrame:
+    """The same file with another --timezone corrects its articles' times; with another --outlet, it adds none."""
+    earlier = articles.from_source(connection, source_id)
+    if earlier.is_empty():
+        return rows
+    both = rows.select("identity", "published").join(earlier, on="identity", suffix="_old")
+    articles.redate(connection, both.filter(pl.col("published") != pl.col("published_old")))
+    twins = earlier.unique(["text_hash", "published"], keep="first").rename({"identity": "twin"})
+    renamed = (
+        pl.col("unnamed") & pl.col("title").is_not_null() & ~pl.col("identity").is_in(earlier["identity"].implode())
+    )
+    rows = rows.join(twins, on=["text_hash", "published"], how="left", maintain_order="left")
+    return rows.with_columns(identity=pl.coalesce(pl.when(renamed).then("twin"), "identity"))
 
 
 def _store_rows(connection: Connection, rows: pl.DataFrame, scorer: str | None, source: str) -> Added:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
 from tonewatch.store.schema import articles, questions, scores
@@ -30,6 +30,17 @@ def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
 def namesakes(connection: Connection, text_hashes: pl.Series) -> pl.DataFrame:
     query = select(*articles.c["outlet", "identity", "published", "text_hash"])
     return read_matching(connection, query, articles.c.text_hash, text_hashes)
+
+
+def from_source(connection: Connection, source_id: int) -> pl.DataFrame:
+    query = select(*articles.c["identity", "text_hash", "published"]).filter_by(source_id=source_id)
+    return read_frame(connection, query).with_columns(instants("published"))
+
+
+def redate(connection: Connection, rows: pl.DataFrame) -> None:
+    if len(rows):
+        statement = update(articles).where(articles.c.identity == bindparam("article"))
+        connection.execute(statement, rows.select(pl.col("published").dt.epoch("s"), article="identity").to_dicts())
 
 
 def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> None:

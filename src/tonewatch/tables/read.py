@@ -19,7 +19,7 @@ from tonewatch.tables.columns import ColumnNames, Table, Unreadable, name_key
 from tonewatch.tables.text import decode, json_text
 
 MAX_BYTES = 2**31
-MAX_COLUMNS = 1_000
+MAX_COLUMNS, MAX_CELLS = 1_000, 200_000_000
 MAX_FIELD = 1_000_000
 HEADER_SEARCH_ROWS = 50
 _CHUNK = 50_000
@@ -64,7 +64,9 @@ def parse_table(path: Path, content: bytes | str, columns: ColumnNames, sheet: s
         try:
             if not content.startswith(_PARQUET):
                 return _read_workbook(str(path), content, columns, sheet)
-            table = Table.of_frame(pl.read_parquet(content), str(path))
+            scan = pl.scan_parquet(content)
+            _check_shape(str(path), scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+            table = Table.of_frame(scan, str(path))
         except (OSError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
             raise InputError(f"Cannot read {path}: {error}") from None
         return Table(table.source, table.header, table.cells, table.rows + 1)
@@ -91,9 +93,9 @@ def _check_size(source: object, size: int) -> None:
         raise InputError(f"{source} is over {MAX_BYTES / 2**30:g} GiB unpacked; split it into smaller files.")
 
 
-def _check_width(source: str, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns.")
+def _check_shape(source: str, height: int, width: int) -> None:
+    if width > MAX_COLUMNS or height * width > MAX_CELLS:
+        raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")
 
 
 def _find_header(rows: Iterable[Sequence[str | None]], columns: ColumnNames) -> _Header:
@@ -119,7 +121,7 @@ def _read_delimited(source: str, lines: list[bytes], columns: ColumnNames) -> Ta
     }
     separator = max(headers, key=lambda candidate: headers[candidate][:2])
     header, unreadable = headers[separator], list[Unreadable]()
-    _check_width(source, len(header.names))
+    _check_shape(source, len(lines), len(header.names))
     records = _records(lines, header.row + 1, separator, len(header.names), unreadable)
     return _assemble(source, header.names, records, unreadable)
 
@@ -128,6 +130,7 @@ def _records(
     lines: list[bytes], start: int, separator: str, width: int, unreadable: list[Unreadable]
 ) -> Iterator[tuple[int, list[str]]]:
     """Numbered records of `width` fields. After a broken quote, reading resumes on the very next line."""
+    reread = 0
     while start < len(lines):
         first, remaining = start, map(bytes.decode, map(lines.__getitem__, range(start, len(lines))))
         reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
@@ -144,6 +147,9 @@ def _records(
                     yield start + 1, (fields + [""] * width)[:width]
                 start = first + reader.line_num
         except csv.Error as error:
+            reread += first + reader.line_num - start
+            if reread > 20 * len(lines):
+                raise InputError(f"Quotation marks are unbalanced throughout, as on line {start + 1}.") from None
             # Writers that never quote leave a headline's own quotation marks bare.
             fields = lines[start].decode().rstrip("\r\n").split(separator)
             if len(fields) == width and len(lines[start]) <= MAX_FIELD:
@@ -196,7 +202,7 @@ def _read_json(source: str, text: str) -> Table:
             if name not in keys:
                 keys[name] = name_key(name)
                 header.setdefault(keys[name], name)
-                _check_width(source, len(keys))
+        _check_shape(source, len(records), len(keys))
         records.append((row, {keys[name]: json_text(value) for name, value in item.items()}))
     aligned = ((row, [record.get(key) for key in header]) for row, record in records)
     return _assemble(source, list(header.values()), aligned, unreadable)
@@ -235,7 +241,7 @@ def _read_workbook(source: str, data: bytes, columns: ColumnNames, sheet: str | 
     if len(tables := [name for name in headers if headers[name].roles >= 2]) > 1:
         raise InputError(f"{source} has a table on several sheets ({', '.join(tables)}); choose one with --sheet.")
     header, frame = headers[best], sheets[best]
-    _check_width(source, frame.width)
+    _check_shape(source, *frame.shape)
     frame.columns = [str(position) for position in range(frame.width)]
     numbered = frame.with_columns(row=pl.int_range(1, len(frame) + 1))
     return _without_empty_rows(source, header.names, numbered[header.row + 1 :], [])
