@@ -41,7 +41,8 @@ def parse_numbers(*columns: pl.Series) -> list[pl.Series]:
 def _text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise InputError(f"The column {column.name!r} holds {column.dtype} values, not numbers.")
-    return column.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
+    text = column.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")  # accountants' negatives
 
 
 def _proves_mark(text: pl.Series, mark: str) -> bool:

@@ -2,12 +2,15 @@
 
 import html
 import re
+from typing import Any
 
 import chardet
 import polars as pl
 
 from tonewatch.errors import InputError
 
+# Plain ASCII can happen to be valid UTF-7 or HZ, and text that is called Latin-1 is usually Windows-1252.
+_ENCODINGS: dict[str, Any] = {"exclude_encodings": ["utf-7", "hz", "mac-latin2"], "prefer_superset": True}
 _ENTITY = r"&#?\w{1,32};"
 # Only real tags: "growth <1% as debt >90%" and "<Breaking>" are text.
 _INLINE_TAGS = r"(?i)</?(?:a|abbr|b|cite|code|em|font|i|mark|small|span|strong|sub|sup|u)(?:\s+[\w-]+=[^<>]*)?/?>"
@@ -17,9 +20,8 @@ _INVISIBLE = r"\x1b\[[0-9;]*m|[\u00ad\u200b\ufeff]"
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """Raises UnicodeDecodeError for bytes that are not text."""
-    return data.decode(encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8").removeprefix(
-        "\ufeff"
-    )
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, **_ENCODINGS)["encoding"]
+    return data.decode(encoding or "utf-8").removeprefix("\ufeff")
 
 
 def json_text(value: object) -> str | None:
