@@ -15,10 +15,10 @@ from tonewatch.model.priors import VARIANTS
 BINS = 20
 
 
-def calibrate(variant, data_sets, windows=60, topics=4):
+def calibrate(variant, data_sets, windows=60, topics=4, first_seed=0):
     """Test the hyperparameters, and one topic's parameters and first, middle and last states, over many data sets."""
     ranks, covered, unconverged = [], [], 0
-    for seed in range(data_sets):
+    for seed in range(first_seed, first_seed + data_sets):
         rng = np.random.default_rng(seed)
         n = rng.lognormal(rng.uniform(0, 4, topics), rng.uniform(0.2, 1.5), (windows, topics))
         n *= rng.random(n.shape) > rng.uniform(0, 0.3)

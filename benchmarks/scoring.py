@@ -70,10 +70,9 @@ def tone(data):
     finance = finance.with_columns(pl.col("label").replace_strict({"negative": -1, "neutral": 0, "positive": 1}))
     for name, labelled in (("SEntFiN", finance), ("EmoBank", pl.read_csv(data / "sentiment_emobank_headlines.csv.gz"))):
         scores = tonewatch.score(labelled["title"], topics=[])["score"]
-        print(
-            f"{name}: Spearman {spearmanr(scores, labelled['label']).statistic:.3f} on {len(labelled):,} headlines",
-            flush=True,
-        )
+        # The prompt was chosen on every other row, so the remaining rows are the fair test.
+        whole, unseen = (spearmanr(scores[rows], labelled["label"][rows]).statistic for rows in np.s_[:, 1::2])
+        print(f"{name}: Spearman {unseen:.3f} on the unseen half, {whole:.3f} on all {len(labelled):,}", flush=True)
 
 
 if __name__ == "__main__":

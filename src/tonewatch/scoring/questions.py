@@ -12,7 +12,7 @@ PAPER_TONE_MODEL, PAPER_TOPIC_MODEL = "ProsusAI/finbert", "facebook/bart-large-m
 READY_MADE = "column:"
 READY_MADE_TOPICS = READY_MADE + "topic"
 
-TONE_PROMPT = "The sentiment of this news is {}."
+TONE_PROMPT = "This headline is {}."
 TONE_WORDS = ("positive", "neutral", "negative")
 TOPIC_PROMPT = "This example is about {}."
 PAPER_TOPICS = {
