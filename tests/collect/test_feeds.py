@@ -138,6 +138,13 @@ def test_an_edited_or_redated_item_is_the_same_article(monitor, server):
     assert poll_in_turn(monitor, server, *map(rss, versions)) == ["Port shuts"]
 
 
+def test_bulletins_that_take_turns_at_one_link_are_all_kept(monitor, server):
+    bulletins = [
+        item(f"Alert {n}", f"{SITE}/alerts", f"alert-{n}", f"Mon, 06 Jul 2026 1{n}:00:00 GMT") for n in (1, 2, 2, 3)
+    ]
+    assert poll_in_turn(monitor, server, *map(rss, bulletins)) == ["Alert 1", "Alert 2", "Alert 3"]
+
+
 @pytest.mark.parametrize("second_link", ["/briefing/monday", "/briefing/tuesday"])
 def test_a_recurring_title_on_another_day_is_another_article(monitor, server, second_link):
     monday, tuesday = (

@@ -72,6 +72,13 @@ def test_a_name_that_resolves_to_a_private_address_is_refused_at_the_socket(serv
     assert not server.requests
 
 
+def test_a_proxy_from_the_environment_carries_public_requests(monitor, server, monkeypatch):
+    monkeypatch.setattr("urllib.request.getproxies", lambda: {"http": server.serve("/", b"")})
+    monkeypatch.setattr("urllib.request.proxy_bypass", lambda host: False)
+    server.routes["http://goodhope.example/feed"] = GOOD
+    assert monitor.add("http://goodhope.example/feed").added == 1
+
+
 def test_which_addresses_are_public():
     private = [
         "10.1.2.3",

@@ -128,7 +128,7 @@ def test_a_spent_budget_scores_nothing(monitor, asked):
 
 def test_a_changed_model_is_refused_until_it_is_pinned(monitor, tiny_finbert):
     shutil.copytree(tiny_finbert, "mine")
-    with Monitor(tone_model="mine") as other:
+    with Monitor(tone_model="mine", topics=[]) as other:
         other.score()
         Path("mine/vocab.txt").write_text(Path("mine/vocab.txt").read_text() + "\nextra")
         assert len(other.fit().series)  # what is stored stays usable

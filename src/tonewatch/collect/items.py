@@ -132,9 +132,11 @@ def match(rows: pl.DataFrame, sightings: pl.DataFrame, namesakes: pl.DataFrame) 
 
 
 def _is_next_edition(item: Known, seen: Known) -> bool:
-    """A daily briefing may keep its link. An updated article keeps its id too."""
-    new_id = item.guid is None or item.guid != seen.guid
-    return item.source_id == seen.source_id and new_id and item.published - seen.published > 18 * HOUR
+    """A daily briefing or a rolling bulletin may keep its link. An updated article keeps its id too."""
+    new_id, later = item.guid != seen.guid, item.published - seen.published
+    next_day = (new_id or item.guid is None) and later > 18 * HOUR
+    next_bulletin = new_id and later > 0 and item.text_hash != seen.text_hash
+    return item.source_id == seen.source_id and (next_day or next_bulletin)
 
 
 def _namesake(by_title: dict[tuple[str, int, int], Known], outlet: str, item: Known) -> Known | None:

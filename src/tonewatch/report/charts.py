@@ -1,6 +1,6 @@
 """Vega-Lite specifications. Each reads the data set named "rows", so the page and the figure files share them.
 
-They are plain dictionaries, since building them through Altair takes longer than the fit. The tests validate them.
+They are plain dictionaries, since importing Altair takes longer than a fit. The tests validate them.
 """
 
 from dataclasses import dataclass
