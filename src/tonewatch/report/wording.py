@@ -71,7 +71,7 @@ def _movement(rows: pl.DataFrame, noun: str) -> str:
 
 def _no_movement(bayes_factor: float) -> str:
     if bayes_factor >= 2:
-        return f"No detectable movement, though the evidence leans that way by {int(bayes_factor)} to 1."
+        return f"No detectable movement, though weak evidence ({int(bayes_factor)} to 1) points to some."
     return "No detectable movement."
 
 
