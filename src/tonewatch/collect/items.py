@@ -11,12 +11,11 @@ import polars as pl
 from tonewatch.collect.addresses import same_page
 from tonewatch.collect.articles import MAX_TITLE, hashed, identity_key, mentions, text_hashes
 from tonewatch.collect.outlets import Newsrooms
-from tonewatch.collect.sources import HOUR, Item, Poll
+from tonewatch.collect.sources import DAY, HOUR, Item, Poll
 from tonewatch.tables.dates import parse_instants
 from tonewatch.tables.text import plain, tidy
 
 _EARLIEST, _CLOCK_SLACK = datetime(1990, 1, 1, tzinfo=UTC), timedelta(minutes=10)
-_DAY = 24 * HOUR
 # Positions and counters make ids that the next item inherits.
 _SHORTEST_GUID = 6
 
@@ -55,7 +54,7 @@ def normalise(polls: Sequence[Poll], newsrooms: Newsrooms, timezone: str, now: d
 
 def _with_keys(rows: pl.DataFrame) -> pl.DataFrame:
     source, seconds = pl.col("source_id"), pl.col("published").dt.epoch("s")
-    day = pl.when("dated").then(seconds // _DAY).otherwise(0)
+    day = pl.when("dated").then(seconds // DAY).otherwise(0)
     rows = rows.with_columns(link=same_page(pl.col("url")), guid=same_page(pl.col("guid")))
 
     def if_unshared(name: str) -> pl.Expr:
@@ -104,7 +103,7 @@ def match(rows: pl.DataFrame, sightings: pl.DataFrame, namesakes: pl.DataFrame) 
         by_key[key][fields[3]] = Known(*fields)
     by_title: dict[tuple[str, int, int], Known] = {}
     for outlet, *fields in namesakes.iter_rows():
-        by_title[outlet, fields[2], fields[1] // _DAY] = Known(*fields)
+        by_title[outlet, fields[2], fields[1] // DAY] = Known(*fields)
 
     matches = Matches()
     columns = "key", "second_key", "outlet", "dated", pl.col("post").is_not_null(), *Known._fields
@@ -121,7 +120,7 @@ def match(rows: pl.DataFrame, sightings: pl.DataFrame, namesakes: pl.DataFrame) 
         elif not is_post and (seen is None or (dated and _is_next_edition(item, seen))):
             seen = _namesake(by_title, outlet, item)
         if seen is None:
-            seen = by_title[outlet, item.text_hash, item.published // _DAY] = item
+            seen = by_title[outlet, item.text_hash, item.published // DAY] = item
             matches.new.append(row)
         sighting = seen._replace(source_id=item.source_id, guid=item.guid)
         for each in filter(None, (key, second_key)):
@@ -141,7 +140,7 @@ def _is_next_edition(item: Known, seen: Known) -> bool:
 
 def _namesake(by_title: dict[tuple[str, int, int], Known], outlet: str, item: Known) -> Known | None:
     """The outlet's article of this title on the same day, or within six hours across midnight."""
-    day = item.published // _DAY
+    day = item.published // DAY
     for offset in (0, -1, 1):
         other = by_title.get((outlet, item.text_hash, day + offset))
         if other and (offset == 0 or abs(other.published - item.published) <= 6 * HOUR):

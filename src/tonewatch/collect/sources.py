@@ -10,8 +10,9 @@ Kind = Literal["file", "feed", "telegram"]
 Status = Literal["active", "paused", "removed"]
 
 HOUR = 3_600
+DAY = 24 * HOUR
 # Feeds forget, so waits are short even for a source that keeps failing or asks for more.
-LONGEST_BACK_OFF, LONGEST_RETRY_AFTER = 6 * HOUR, 24 * HOUR
+LONGEST_BACK_OFF, LONGEST_RETRY_AFTER = 6 * HOUR, DAY
 # Some servers answer "not modified" for ever.
 FULL_FETCH_POLLS, FULL_FETCH_SECONDS = 5, 12 * HOUR
 

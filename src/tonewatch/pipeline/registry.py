@@ -11,12 +11,11 @@ from sqlalchemy import Connection
 from tonewatch.collect.addresses import host_of, is_plainly_local, without_password
 from tonewatch.collect.options import SourceOptions
 from tonewatch.collect.outlets import alias_key
-from tonewatch.collect.sources import HOUR, Kind, Source, Status, telegram_channel
+from tonewatch.collect.sources import DAY, Kind, Source, Status, telegram_channel
 from tonewatch.errors import InputError
 from tonewatch.store import articles, sources
 from tonewatch.store.database import Database, instants
 
-_DAY = 24 * HOUR
 RATE_DAYS, DEFAULT_BACKFILL_DAYS = 14, 7
 # A source has gone quiet after this many of its usual gaps, and no sooner than a long weekend.
 QUIET_GAPS, QUIET_DAYS = 6, 3
@@ -33,7 +32,7 @@ def register(connection: Connection, kind: Kind, location: str, options: SourceO
         changes |= {"since": options.since_seconds, "cursor": 0}
     if kind == "feed" and (options.allow_private or is_plainly_local(host_of(location))):
         changes["private"] = True
-    since = int(time.time()) - DEFAULT_BACKFILL_DAYS * _DAY if kind == "telegram" else None
+    since = int(time.time()) - DEFAULT_BACKFILL_DAYS * DAY if kind == "telegram" else None
     values = asdict(Source(kind, location, since=since)) | changes
     del values["id"]
     return sources.register(connection, values, changes)
@@ -87,7 +86,7 @@ class Registry:
         now = int(time.time())
         with self._database.transaction() as connection:
             activity = {
-                row["id"]: row for row in sources.activity(connection, now - RATE_DAYS * _DAY).iter_rows(named=True)
+                row["id"]: row for row in sources.activity(connection, now - RATE_DAYS * DAY).iter_rows(named=True)
             }
         rows = [_health(source, activity.get(source.id), now) for source in self.all()]
         times = ("newest_item", "last_success", "last_failure", "next_try")
@@ -112,9 +111,9 @@ def _health(source: Source, activity: dict[str, Any] | None, now: int) -> tuple[
         "waiting": (source.retry_at or 0) > now,
         "failing": source.failures > 0,
         "new": source.last_success is None,
-        "quiet": now - (seen["newest"] or 0) > max(QUIET_DAYS * _DAY, QUIET_GAPS * usual_gap),
+        "quiet": now - (seen["newest"] or 0) > max(QUIET_DAYS * DAY, QUIET_GAPS * usual_gap),
     }
-    days = min(RATE_DAYS, max(1, (now - seen["oldest"]) / _DAY))
+    days = min(RATE_DAYS, max(1, (now - seen["oldest"]) / DAY))
     return (
         source.id,
         source.kind,
