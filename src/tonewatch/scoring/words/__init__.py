@@ -1,0 +1,1 @@
+"""Tone from a list of weighted words, with no model."""

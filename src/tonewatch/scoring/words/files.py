@@ -1,0 +1,164 @@
+"""Reading users' word lists: words with weights or labels, or the Loughran-McDonald Master Dictionary."""
+
+import csv
+import re
+import warnings
+from collections import defaultdict
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from statistics import fmean
+
+import polars as pl
+
+from tonewatch.errors import InputError, TonewatchWarning
+from tonewatch.scoring.words.bundled import bundled_entries
+from tonewatch.scoring.words.grammar import Entry
+from tonewatch.scoring.words.phrases import WILDCARD
+from tonewatch.scoring.words.tokens import STOP, Phrase, as_phrase
+from tonewatch.scoring.words.wordlist import WordList
+from tonewatch.tables.columns import Table, name_key
+from tonewatch.tables.numerals import parse_numbers
+from tonewatch.tables.read import load, parse_table
+from tonewatch.tables.text import tidy
+
+_WORD = ("word", "words", "term", "phrase", "token", "entry")
+_WEIGHT = ("weight", "score", "value", "valence", "polarity", "sentiment", "tone", "label")
+_COLUMNS = {"word": _WORD, "weight": _WEIGHT, "positive": ["positive"], "negative": ["negative"]}
+_LABELS = {"positive": "1", "pos": "1", "neutral": "0", "neu": "0", "negative": "-1", "neg": "-1"}
+# Emoticons are left out: without its punctuation, ":D" would match every lone D.
+_WORDS_ONLY = r"^[\p{L}\p{N}]([\p{L}\p{M}\p{N} '\u2019.&/_-]*[\p{L}\p{M}\p{N}])?$|^[\p{L}\p{M}]{2,}\*$"
+
+_Row = tuple[int, list[str]]
+
+
+def load_word_list(path: Path | None) -> WordList:
+    """The list in a file, whose words are matched as written, or the bundled list for None."""
+    if path is None:
+        return _bundled()
+    content = load(path, None)
+    table = parse_table(path, content, _COLUMNS, None)
+    if not _has_header(table):
+        table = _without_header(path, content)
+    if table.unreadable:
+        raise InputError(f"{path}, row {table.unreadable[0].row} cannot be read: {table.unreadable[0].reason}.")
+    weights = _category_weights(table) if table.find(_WEIGHT) is None else _stated_weights(table)
+    return WordList(_entries(table, weights))
+
+
+@cache
+def _bundled() -> WordList:
+    return WordList(bundled_entries())
+
+
+def _has_header(table: Table) -> bool:
+    """One known name is not enough, since "word" and "positive" are also entries and labels."""
+    keys = set(map(name_key, table.header))
+    return bool(keys & set(_WORD)) and (bool(keys & set(_WEIGHT)) or {"positive", "negative"} <= keys)
+
+
+def _without_header(path: Path, content: bytes | str) -> Table:
+    """Words in the first column and weights in the second. Titles and unknown headers above them are passed over."""
+    if isinstance(content, bytes):
+        sheet = parse_table(path, content, {}, None)
+        rows = _filled([(1, sheet.header), *zip(sheet.rows, map(list, sheet.cells.fill_null("").rows()), strict=True)])
+    else:
+        # The comma comes last, so that it loses a tie when it is a decimal mark.
+        readings = [_split(content, separator) for separator in "\t;|,"]
+        rows = max(readings, key=lambda reading: sum(map(_has_weight, reading)))
+    if not any(map(_has_weight, rows)):
+        raise InputError(
+            f"{path} is not a word list. It needs a column of words and then one of weights or of the labels positive "
+            "and negative, or else the columns Word, Positive and Negative."
+        )
+    if headings := list(takewhile(_is_heading, rows)):
+        number, cells = headings[-1]
+        message = f"{path}: took row {number} ({' '.join(cells)[:60]!r}) for a title or header, as it has no weight."
+        warnings.warn(message, TonewatchWarning, stacklevel=3)
+        rows = rows[len(headings) :]
+    for number, cells in rows:
+        is_vader = len(cells) == 4 and cells[3].startswith("[")
+        if len(cells) > 2 and not is_vader:
+            raise InputError(
+                f"{path}, row {number} has {len(cells)} fields, not a word and a weight. Put quotation marks around a "
+                "decimal comma, or name the columns 'word' and 'weight' in a header."
+            )
+    pairs = [[cell or None for cell in [*cells, ""][:2]] for _, cells in rows]
+    frame = pl.DataFrame(pairs, {"0": pl.String, "1": pl.String}, orient="row")
+    return Table(str(path), ["word", "weight"], frame, pl.Series([number for number, _ in rows]))
+
+
+def _split(text: str, separator: str) -> list[_Row]:
+    """Line by line, since an emoticon's stray quotation mark must not swallow the rows after it."""
+    lines = (line.decode()[: csv.field_size_limit()] for line in text.encode().splitlines())
+    cells = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
+    return _filled(list(enumerate(cells, 1)))
+
+
+def _filled(rows: list[_Row]) -> list[_Row]:
+    """Without empty rows, comments, the empty columns on the left or the empty cells that end a row."""
+    rows = [(number, [cell.strip() for cell in cells]) for number, cells in rows]
+    rows = [(number, cells) for number, cells in rows if any(cells) and not re.match(r"#( |$)", cells[0])]
+    filled = [[position for position, cell in enumerate(cells) if cell] for _, cells in rows]
+    margin = min((positions[0] for positions in filled), default=0)
+    return [(number, cells[margin : used[-1] + 1]) for (number, cells), used in zip(rows, filled, strict=True)]
+
+
+def _has_weight(row: _Row) -> bool:
+    weight = "".join(row[1][1:2]).lower()
+    return weight in _LABELS or bool(re.fullmatch(r"\W*\d[\d\We]*", weight))
+
+
+def _is_heading(row: _Row) -> bool:
+    """A title stands alone and a header has a name over the weights. Anything else is an entry, if a faulty one."""
+    return len(row[1]) == 1 or (not _has_weight(row) and bool(re.match(r"[^\W\d]{3}", row[1][1])))
+
+
+def _stated_weights(table: Table) -> pl.Series:
+    column = table.require(_WEIGHT)
+    (weights,) = parse_numbers(column.cast(pl.String).str.to_lowercase().replace(_LABELS))
+    table.refuse(weights.is_null(), column, "is not an unambiguous number, or positive, neutral or negative")
+    # One stray number, such as the year in a title, would shrink every other weight to nothing.
+    sizes = weights.abs().filter(weights != 0).top_k(2).sort()
+    if len(sizes) == 2:
+        table.refuse(weights.abs() > 50 * sizes[0], column, "is over 50 times as strong as any other")
+    if (weights >= 0).all() and weights.filter(weights > 0).n_unique() > 1:
+        raise InputError(
+            f"{table.source} has no negative weights, so its scale may not be centred on 0. Subtract the neutral "
+            "value from every weight, such as 5 on a scale of 1 to 9."
+        )
+    return weights
+
+
+def _category_weights(table: Table) -> pl.Series:
+    """A category's cell holds the year that the word joined it, 0, or minus the year that it was removed."""
+    members = []
+    for name in ("positive", "negative"):
+        column = table.require([name])
+        (years,) = parse_numbers(column)
+        table.refuse(column.is_not_null() & (years % 1 != 0).fill_null(True), column, "is not a year, 1 or 0")
+        members.append(years.fill_null(0) > 0)
+    positive, negative = members
+    return (positive.cast(pl.Float64) - negative.cast(pl.Float64)).set(~(positive | negative), None)
+
+
+def _entries(table: Table, weights: pl.Series) -> dict[Phrase, Entry]:
+    """Weights are rescaled so that the strongest is 1 or -1. A word listed more than once gets their mean."""
+    words = tidy(table.require(_WORD))
+    table.refuse(words.is_null() & weights.is_not_null(), words, "is missing")
+    listed = pl.DataFrame({"word": words, "weight": weights, "row": table.rows}).drop_nulls()
+    found, left_out = defaultdict[Phrase, list[float]](list), []
+    for word, weight, row, is_words in listed.with_columns(ok=pl.col("word").str.contains(_WORDS_ONLY)).iter_rows():
+        phrase = as_phrase(word)
+        if is_words and phrase and STOP not in phrase:
+            found[(phrase[0] + WILDCARD,) if word.endswith("*") else phrase].append(weight)
+        else:
+            left_out.append(f"{word[:40]!r} in row {row}")
+    means = {phrase: fmean(values) for phrase, values in found.items()}
+    strongest = max(map(abs, means.values()), default=0)
+    if not strongest:
+        raise InputError(f"{table.source} has no positive or negative words.")
+    if left_out:
+        message = f"{table.source}: left out entries that are not words ({len(left_out):,}), such as {left_out[0]}."
+        warnings.warn(message, TonewatchWarning, stacklevel=3)
+    return {phrase: Entry(mean / strongest) for phrase, mean in means.items()}
