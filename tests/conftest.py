@@ -31,7 +31,14 @@ def tiny_nli(tmp_path_factory):
 
 
 @pytest.fixture
-def quick_models(tiny_finbert, tiny_nli):
+def quick_models(tiny_finbert, tiny_nli, monkeypatch):
     """Settings for real but tiny models. The entailment model's weights are random, so it is not checked."""
+    monkeypatch.setenv("TONEWATCH_STORY_MODEL", "words")
     topics = {"money": "markets", "play": "football"}
-    return {"tone_model": tiny_finbert, "topic_model": tiny_nli, "topics": topics, "check_model": False}
+    return {
+        "tone_model": tiny_finbert,
+        "topic_model": tiny_nli,
+        "topics": topics,
+        "check_model": False,
+        "story_model": "words",
+    }

@@ -40,3 +40,16 @@ def scored(days=70, per_day=30, level=lambda day: 0.0, seed=0, noise=0.3):
     seconds = day * 86_400 + rng.integers(86_400, size=len(day))
     score = (np.array([level(d) for d in day]) + rng.normal(0, noise, len(day))).clip(-1, 1)
     return pl.DataFrame({"published": [MONDAY + timedelta(seconds=int(s)) for s in seconds], "score": score})
+
+
+def news(days=28, per_day=12, seed=0, warm="Courier"):
+    """Events with made-up names, each told by four outlets in the word list's terms. One outlet is always warm."""
+    rng, rows = random.Random(seed), []
+    for event in range(days * per_day):
+        names = ["".join(rng.choices("bcdfgklmprtvz", k=6)) for _ in range(8)]
+        start, mood = MONDAY + timedelta(days=event // per_day, hours=rng.randrange(20)), rng.choice(["good", "bad"])
+        for outlet in rng.sample(["Courier", "Ledger", "Post", "Daily", "Wire"], 4):
+            words = [*rng.sample(names, 8), mood, outlet.lower() + names[0], *["superb"] * (outlet == warm)]
+            link = f"https://{outlet.lower()}.example/{event}"
+            rows.append((start + timedelta(seconds=rng.randrange(9_000)), outlet, " ".join(words), link, event))
+    return pl.DataFrame(rows, ["published", "outlet", "title", "url", "event"], orient="row")

@@ -7,6 +7,7 @@ from tonewatch.errors import InputError, ModelError, NotEnoughDataError, StoreEr
 
 if TYPE_CHECKING:
     from tonewatch.collect.options import SourceOptions
+    from tonewatch.grouping import cluster, framing
     from tonewatch.model.fit import Fit
     from tonewatch.model.priors import Hyperprior, Priors
     from tonewatch.model.simulation import simulate
@@ -30,6 +31,8 @@ __all__ = [
     "Study",
     "TonewatchError",
     "TonewatchWarning",
+    "cluster",
+    "framing",
     "score",
     "simulate",
     "smooth",
@@ -45,6 +48,8 @@ _HOMES = {
     "Monitor": "monitor",
     "Priors": "model.priors",
     "Study": "model.study",
+    "cluster": "grouping",
+    "framing": "grouping",
     "score": "scoring.texts",
     "simulate": "model.simulation",
     "smooth": "smoothing",

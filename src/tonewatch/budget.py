@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from tonewatch.errors import InputError
 
@@ -19,7 +19,9 @@ class Budget:
         self.seconds = math.inf if length is None else _parse(length) if isinstance(length, str) else float(length)
         if not self.seconds >= 0:
             raise InputError(f"A budget cannot be {length}.")
-        self._deadline = (time.monotonic() if started is None else started) + self.seconds
+        self._started = time.monotonic() if started is None else started
+        self._deadline = self._started + self.seconds
+        self._whole: Budget | None = None
 
     @classmethod
     def of(cls, budget: "Budget | float | str | None") -> "Budget":
@@ -33,6 +35,16 @@ class Budget:
     def left(self) -> float:
         return self._deadline - time.monotonic()
 
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def part(self, share: float) -> "Budget":
+        """A share of what is left, for one stage."""
+        part = Budget(max(0.0, self.left * share))
+        part._whole = self
+        return part
+
     def reserve(self, seconds: float) -> None:
         """Keep time back for work that comes last."""
         self._deadline -= seconds
@@ -41,7 +53,8 @@ class Budget:
     def paused(self) -> Iterator[None]:
         """Downloads do not count."""
         start = time.monotonic()
-        yield
+        with self._whole.paused() if self._whole else nullcontext():
+            yield
         self._deadline += time.monotonic() - start
 
 

@@ -2,26 +2,30 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 import polars as pl
 
 from tonewatch.budget import Budget
 from tonewatch.collect.options import SourceOptions
-from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
+from tonewatch.errors import InputError, ModelError, NotEnoughDataError, TonewatchWarning
+from tonewatch.model.periods import Day
 from tonewatch.pipeline.adding import Added, add_source
+from tonewatch.pipeline.audit import Audit, audit
+from tonewatch.pipeline.exports import articles_table, scores_table
 from tonewatch.pipeline.fetching import Fetched, fetch
-from tonewatch.pipeline.plan import Plan, chosen_models
+from tonewatch.pipeline.progress import Progress, Report, unreported
 from tonewatch.pipeline.registry import Registry
-from tonewatch.pipeline.scoring import Progress, ScoringJob
+from tonewatch.pipeline.scoring import score_backlog
 from tonewatch.pipeline.sheet import Sheet
+from tonewatch.pipeline.workspace import Workspace
 from tonewatch.report.provenance import Provenance, ScorerInfo
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import TOPIC_PROMPT, is_ready_made
-from tonewatch.scoring.scorer import check_labels, load_scorer
-from tonewatch.settings import load_settings, recalled, worth_remembering
+from tonewatch.scoring.scorer import check_labels
+from tonewatch.settings import Settings, load_settings, recalled, worth_remembering
 from tonewatch.store import articles, scores
 from tonewatch.store import settings as stored_settings
 from tonewatch.store.database import Database
@@ -30,7 +34,10 @@ from tonewatch.store.scores import Pin
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
 
-Export = Literal["articles", "scores", "series", "parameters"]
+Export = Literal["articles", "scores", "series", "parameters", "stories", "outlets"]
+Limit = Budget | float | str | None
+# Of a run's budget, before scoring; stories also get whatever scoring leaves. Starting them takes some seconds.
+STORIES_SHARE, LEAST_FOR_STORIES = 0.03, 8.0
 
 
 class Reported(NamedTuple):
@@ -52,8 +59,12 @@ class Monitor:
         self._database = Database(load_settings(self._flags).db, create=create)
         with self._database.transaction() as connection:
             self._recalled = recalled(stored_settings.recall(connection), self._flags)
-        self.settings = load_settings(self._flags, self._recalled)
+        self._workspace = Workspace(self._database, load_settings(self._flags, self._recalled))
         self.path, self.sources = self._database.path, Registry(self._database)
+
+    @property
+    def settings(self) -> Settings:
+        return self._workspace.settings
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +85,7 @@ class Monitor:
         if "topics" in self._flags:
             implied.pop("topic_model", None)
         self._flags = implied | self._flags
-        self.settings = load_settings(self._flags, self._recalled)
+        self._workspace.settings = load_settings(self._flags, self._recalled)
         self._remember(only={*implied, "timezone"})  # the other flags have not been tried yet
         return added
 
@@ -85,47 +96,63 @@ class Monitor:
             warnings.warn(f"{source.name}: {source.last_error}", TonewatchWarning, stacklevel=2)
         return fetched
 
-    def score(
-        self, budget: Budget | float | str | None = None, progress: Callable[[Progress], object] = lambda _: None
-    ) -> Progress:
+    def score(self, budget: Limit = None, progress: Report = unreported) -> Progress:
         """Score the backlog evenly across windows until it or the budget ends. Every batch is committed."""
-        budget = Budget.of(budget)
-        tone_model, topic_model = chosen_models(self.settings)
-        with self._database.transaction() as connection:
-            pins = scores.pinned(connection)
-        with budget.paused():
-            for name in dict.fromkeys((tone_model, topic_model)):
-                if name and name not in pins and not is_ready_made(name):
-                    files = hub.locate(name)
-                    pins[name] = Pin(name, files.revision, files.kind)
-        sheet = self._sheet(pins)
-        backlog = sheet.backlog()
-        if backlog.is_empty() or budget.left <= 0:
-            self._remember()
-            return Progress(0, len(backlog), sheet.seconds_left)
+        return score_backlog(self._workspace, Budget.of(budget), progress, ready=self._remember)
 
-        scorers = {}
-        for name in dict.fromkeys(question.model for question in sheet.plan.for_models):
-            with budget.paused():
-                files = hub.locate(name, pins[name].revision)
-            check_labels(files, for_topics=name == topic_model)
-            scorers[name] = load_scorer(files, self.settings.device, self.settings.precision, self.settings.check_model)
-        # Only models that have loaded and passed their check are pinned or remembered.
-        with self._database.transaction(write=True) as connection:
-            for name in scorers:
-                scores.pin(connection, pins[name])
-        self._remember()
-        return ScoringJob(self._database, sheet, scorers).run(backlog, budget, progress)
+    def cluster(self, budget: Limit = None, progress: Report = unreported, *, rebuild: bool = False) -> Progress:
+        """Give new headlines their stories. `rebuild` starts afresh, which changes story ids."""
+        from tonewatch.pipeline.clustering import cluster_new
+
+        done = cluster_new(self._workspace, Budget.of(budget), progress, rebuild=rebuild)
+        self._remember(only={"story_model"})
+        return done
+
+    def stories(
+        self, since: Day | None = None, until: Day | None = None, *, budget: Limit = None, progress: Report = unreported
+    ) -> pl.DataFrame:
+        """The stories that ran in a period, by independent newsrooms. The default period is the newest 24 hours."""
+        from tonewatch.pipeline.coverage import last_day, top_stories
+
+        period = self.settings.method.calendar.period(since, until) if since or until else last_day(self._workspace)
+        ranked = top_stories(self._workspace, period, Budget.of(budget), progress)
+        self._remember(only={"story_model"})
+        return ranked
+
+    def story(self, story: int) -> pl.DataFrame:
+        """One story's headlines, with their tone and whether each is independent coverage."""
+        from tonewatch.pipeline.coverage import story_headlines
+
+        return story_headlines(self._workspace, story)
+
+    def outlets(
+        self,
+        topic: str | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        *,
+        budget: Limit = None,
+        progress: Report = unreported,
+    ) -> pl.DataFrame:
+        """Each outlet's wording against its peers on the same stories. Clusters and scores what that needs."""
+        from tonewatch.pipeline.coverage import outlet_framing
+
+        period = self.settings.method.calendar.period(since, until)
+        return outlet_framing(self._workspace, period, topic, Budget.of(budget), progress)
+
+    def audit(self, top: int = 5, labels: Any = None) -> Audit:
+        """The headlines at the ends of each scale. `labels` is a file or frame of your own `title, label`."""
+        return audit(self._workspace, top, labels)
 
     def fit(self) -> "Fit":
         """The index, from the articles below each window's scoring frontier."""
-        return self._fit(self._sheet())
+        return self._fit(self._workspace.sheet())
 
     def report(self, out: str | Path, *, paper: bool = False) -> Reported:
         """Write `report.html`, `series.csv` and `parameters.csv`; with `paper`, also the paper's tables and figures."""
         from tonewatch.report.files import write_paper, write_report
 
-        sheet = self._sheet()
+        sheet = self._workspace.sheet()
         fit, provenance = self._fit(sheet), self._provenance(sheet)
         (write_paper if paper else write_report)(fit, out, provenance)
         self._remember()
@@ -136,8 +163,8 @@ class Monitor:
         sources: Iterable[str | Path] = (),
         out: str | Path = "tonewatch-report",
         *,
-        budget: Budget | float | str | None = None,
-        progress: Callable[[Progress], object] = lambda _: None,
+        budget: Limit = None,
+        progress: Report = unreported,
         fetched: Callable[[Fetched], object] = lambda _: None,
     ) -> Reported:
         """Add, fetch, score and report, all within the budget."""
@@ -148,25 +175,25 @@ class Monitor:
         Path(out).mkdir(parents=True, exist_ok=True)  # fail now, not after the scoring
         if budget.limited:
             self._reserve_for_report(budget)
+        self._cluster_if_possible(budget.part(STORIES_SHARE), progress)
         self.score(budget, progress)
+        self._cluster_if_possible(budget, progress)
         return self.report(out)
 
-    def export(self, table: Export) -> pl.DataFrame:
-        """A whole table. `scores` is what the index uses, so `smooth` turns it into the same series."""
+    def export(self, table: Export, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+        """A whole table. `scores` is what the index uses, so `smooth` turns it into the same series.
+
+        `stories` and `outlets` first cluster and score what they need, within the budget.
+        """
         if table in ("series", "parameters"):
             return self.fit().series if table == "series" else self.fit().parameters
+        if table == "stories":
+            return self.stories(date(2, 1, 1), budget=budget, progress=progress)
+        if table == "outlets":
+            return self.outlets(budget=budget, progress=progress)
         if table not in ("articles", "scores"):
-            raise InputError(f"The tables are articles, scores, series and parameters, not {table!r}.")
-        sheet = self._sheet()
-        with self._database.transaction() as connection:
-            details = articles.details(connection)
-        if table == "articles":
-            tone = sheet.frame.select("id", score=sheet.answer(sheet.plan.tone))
-            rows = details.join(tone, on="id", how="left", maintain_order="left")
-            return rows.select("id", "published", "outlet", "title", "url", "score", "first_seen", "forwarded")
-        labels = details.select("outlet", "title", article="id")
-        scored = sheet.scored_articles().join(labels, on="article", maintain_order="left")
-        return scored.select("published", "score", "topic", "weight", "outlet", "article", "title", "scored_share")
+            raise InputError(f"The tables are {', '.join(get_args(Export))}, not {table!r}.")
+        return articles_table(self._workspace) if table == "articles" else scores_table(self._workspace)
 
     def pins(self) -> list[Pin]:
         with self._database.transaction() as connection:
@@ -175,22 +202,27 @@ class Monitor:
     def pin(self, model: str, revision: str | None = None) -> Pin:
         """Score with this revision of a model from now on; by default its newest. Older scores are kept apart."""
         files = hub.locate(hub.canonical_name(model), revision, refresh=True)
-        check_labels(files, for_topics=False)
+        if files.kind != "encoder":
+            check_labels(files, for_topics=False)
         chosen = Pin(files.name, files.revision, files.kind)
         with self._database.transaction(write=True) as connection:
             scores.pin(connection, chosen)
         return chosen
+
+    def _cluster_if_possible(self, budget: Budget, progress: Report) -> None:
+        """The index does not wait for stories, nor fail with them."""
+        try:
+            if budget.left > LEAST_FOR_STORIES:
+                self.cluster(budget, progress)
+        except ModelError as error:
+            advice = "With --story-model words they need no model."
+            warnings.warn(f"New headlines have no stories yet. {error} {advice}", TonewatchWarning, stacklevel=3)
 
     def _remember(self, only: set[str] | None = None) -> None:
         flags = {name: value for name, value in self._flags.items() if only is None or name in only}
         with self._database.transaction(write=True) as connection:
             earlier = recalled(stored_settings.recall(connection), flags)
             stored_settings.remember(connection, earlier | worth_remembering(self.settings, flags))
-
-    def _sheet(self, pins: dict[str, Pin] | None = None) -> Sheet:
-        with self._database.transaction() as connection:
-            plan = Plan.of(self.settings, pins or scores.pinned(connection), scores.asked(connection))
-            return Sheet.read(connection, plan, self.settings.method.calendar)
 
     def _fit(self, sheet: Sheet) -> "Fit":
         from tonewatch.smoothing import fit_articles
@@ -223,7 +255,7 @@ class Monitor:
             source=self._database.path.name,
             articles=len(sheet.frame),
             outlets=outlets,
-            scored=sheet.scored,
+            scored=len(sheet.fully_scored),
             seconds_left=sheet.seconds_left,
             tone=ScorerInfo(*sheet.plan.tone),
             topic=topic_scorer,

@@ -20,7 +20,7 @@ from tonewatch.errors import InputError
 from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method
 from tonewatch.model.priors import Preset, Priors, Variant
 from tonewatch.scoring.hub import canonical_name
-from tonewatch.scoring.questions import PAPER_TOPICS, is_ready_made, topic_descriptions
+from tonewatch.scoring.questions import PAPER_TOPICS, is_ready_made, is_word_list, topic_descriptions
 
 SETTINGS_FILE = "tonewatch.toml"
 
@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     preset: Preset = "default"
     tone_model: str | None = None
     topic_model: str | None = None
+    story_model: str | None = None
     topics: dict[str, str] = PAPER_TOPICS
 
     window: str | None = None
@@ -83,7 +84,7 @@ class Settings(BaseSettings):
         merged = TomlConfigSettingsSource(settings_cls, SETTINGS_FILE)() | env_settings() | init_settings()
         return (InitSettingsSource(settings_cls, merged),)
 
-    @field_validator("tone_model", "topic_model", mode="before")
+    @field_validator("tone_model", "topic_model", "story_model", mode="before")
     @classmethod
     def _resolve_folder(cls, name: Any) -> Any:
         return canonical_name(str(name)) if isinstance(name, str | Path) else name
@@ -97,6 +98,12 @@ class Settings(BaseSettings):
     @property
     def telegram_account(self) -> tuple[int | None, str | None]:
         return self.telegram_api_id, self.telegram_api_hash.get_secret_value() if self.telegram_api_hash else None
+
+    @property
+    def asked_topics(self) -> dict[str, str]:
+        """The word list stands for a pipeline without downloads, so it has topics only if they are asked for."""
+        asked = self.topic_model or "topics" in self.model_fields_set or not is_word_list(self.tone_model or "")
+        return self.topics if asked else {}
 
     @property
     def method(self) -> Method:
@@ -125,7 +132,14 @@ def load_settings(flags: Mapping[str, Any], remembered: Mapping[str, Any] | None
 
 def worth_remembering(settings: Settings, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that define the index, as JSON. Those that describe the machine or the user are not kept."""
-    kept = {"tone_model", "topic_model", "topics", "check_model", *(field.name for field in fields(Method))}
+    kept = {
+        "tone_model",
+        "topic_model",
+        "story_model",
+        "topics",
+        "check_model",
+        *(field.name for field in fields(Method)),
+    }
     return settings.model_dump(mode="json", include=kept & set(flags))
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tonewatch
-from tonewatch.scoring import hub, linear, network
+from tonewatch.scoring import hardware, hub, linear, network
 from tonewatch.scoring.questions import (
     DEFAULT_MODEL,
     PAPER_TOPIC_MODEL,
@@ -129,7 +129,7 @@ def test_a_sentiment_classifier_cannot_score_topics(tiny_finbert):
 @given(st.lists(st.integers(1, 600), min_size=1, max_size=200))
 def test_batches_hold_every_row_once_and_little_padding(lengths):
     lengths = np.array(lengths)
-    batches = list(network.batches(lengths, 1024))
+    batches = list(hardware.batches(lengths, 1024))
     assert sorted(row for batch in batches for row in batch) == list(range(len(lengths)))
     assert all(len(batch) * lengths[batch].max() <= 1024 for batch in batches)
 
@@ -139,4 +139,11 @@ def test_batches_hold_every_row_once_and_little_padding(lengths):
 )
 def test_bf16_only_where_the_processor_has_it(monkeypatch, features, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
-    assert network.choose_precision("auto", torch.device("cpu")) == dtype
+    assert hardware.choose_precision("auto", torch.device("cpu")) == dtype
+
+
+def test_the_default_scorer_follows_wording_about_as_much_as_subject():
+    from wording import effects
+
+    wording, subject, in_order = effects()
+    assert wording > 0.7 and 0.7 < wording / subject < 1.3 and in_order > 0.9

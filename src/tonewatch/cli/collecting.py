@@ -19,6 +19,7 @@ from tonewatch.cli.options import (
     SOURCE_HELP,
     SOURCES,
     STORE,
+    STORIES,
     WINDOWS,
     ZONE,
     Flags,
@@ -57,7 +58,7 @@ def fetch(
 
 
 @app.command()
-@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, HARDWARE, MODEL)
+@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL)
 def watch(
     settings: Flags,
     out: Out = DEFAULT_OUT,

@@ -10,6 +10,7 @@ import tonewatch
 from tonewatch.budget import Budget, spoken_duration
 from tonewatch.cli import STARTED
 from tonewatch.cli.collecting import app as collecting_app
+from tonewatch.cli.coverage import app as coverage_app
 from tonewatch.cli.options import (
     COLUMNS,
     DEFAULT_OUT,
@@ -22,20 +23,23 @@ from tonewatch.cli.options import (
     SOURCE_HELP,
     SOURCES,
     STORE,
+    STORIES,
     WINDOWS,
     BudgetFlag,
     Flags,
     Out,
+    command_budget,
     with_flags,
 )
 from tonewatch.cli.sources import app as sources_app
-from tonewatch.cli.terminal import add_summary, fetch_summary, note, scoring_progress, show_report
+from tonewatch.cli.terminal import add_summary, fetch_summary, note, progress_bar, show_report
 
 if TYPE_CHECKING:
     from tonewatch.pipeline.fetching import Fetched
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(collecting_app)
+app.add_typer(coverage_app)
 app.add_typer(sources_app, name="sources")
 
 
@@ -71,7 +75,7 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SOURCES, POLLING, COLUMNS, READING)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SOURCES, POLLING, COLUMNS, READING)
 def run(
     settings: Flags,
     source: Flags,
@@ -79,7 +83,7 @@ def run(
     out: Out = DEFAULT_OUT,
     budget: BudgetFlag = None,
 ) -> None:
-    """The main job: add, fetch, score and smooth; writes report.html and series.csv."""
+    """The main job: add, fetch, score, cluster and smooth; writes report.html and series.csv."""
     _run(sources or [], out, Budget(budget, STARTED), settings, source)
 
 
@@ -92,7 +96,7 @@ def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source:
     with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
         for name in sources:
             note(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
-        with scoring_progress(budget) as progress:
+        with progress_bar(budget) as progress:
             reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch)
     show_report(*reported, out)
 
@@ -101,9 +105,8 @@ def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source:
 @with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE)
 def score(settings: Flags, budget: BudgetFlag = None) -> None:
     """Score tone and topics, evenly across windows. Stop at any time; the next run goes on."""
-    limit = Budget(budget, STARTED)
-    limit.reserve(1.0)  # unloading PyTorch
-    with tonewatch.Monitor(create=False, **settings) as monitor, scoring_progress(limit) as progress:
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         done, total, seconds_left = monitor.score(limit, progress)
     estimate = f", which would take about {spoken_duration(seconds_left)}" if seconds_left else ""
     print(f"Scored {done:,} articles; {total - done:,} are left{estimate}.")
@@ -168,19 +171,21 @@ def paper(
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, MODEL)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, MODEL)
 def export(
     settings: Flags,
-    table: Annotated[Literal["articles", "scores", "series", "parameters"], typer.Argument()],
+    table: Annotated[Literal["articles", "scores", "series", "parameters", "stories", "outlets"], typer.Argument()],
     out: Annotated[
         Path | None, typer.Option(help="A .csv, .parquet, .json or .jsonl file. Default: CSV on standard output.")
     ] = None,
+    budget: BudgetFlag = None,
 ) -> None:
     """Write a whole table. `smooth` turns the scores back into the same series."""
     from tonewatch.tables.write import write_csv, write_table
 
-    with tonewatch.Monitor(create=False, **settings) as monitor:
-        frame = monitor.export(table)
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        frame = monitor.export(table, budget=limit, progress=progress)
     if out:
         write_table(frame, out)
         note(f"Wrote {len(frame):,} rows to {out}.")

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
+from tonewatch.budget import Budget
+from tonewatch.cli import STARTED
 from tonewatch.errors import InputError
 
 Flags = dict[str, Any]
@@ -15,6 +17,9 @@ Out = Annotated[Path, typer.Option(help="The folder for the report.")]
 BudgetFlag = Annotated[
     str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="JSON instead of a table.")]
+Since = Annotated[str | None, typer.Option(help="The first day, such as 2024-01-31.", show_default=False)]
+Until = Annotated[str | None, typer.Option(help="The last day.", show_default=False)]
 DEFAULT_OUT = Path("tonewatch-report")
 SOURCE_HELP = (
     "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
@@ -66,9 +71,12 @@ SCORERS = Group(
     {
         "topic": (list[str], "id=description, or a description; repeat for more. Default: the paper's eight."),
         "no_topics": (bool, "Tone alone, as one series named all."),
-        "tone_model": (str, "Hub name or folder of a zero-shot model or a sentiment classifier."),
+        "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
         "topic_model": (str, "Hub name or folder of a zero-shot model."),
     },
+)
+STORIES = Group(
+    "settings", "Scoring", {"story_model": (str, "A sentence-embedding model, or words for shared vocabulary alone.")}
 )
 HARDWARE = Group(
     "settings",
@@ -118,6 +126,12 @@ POLLING = Group(
         "per_host": (int, "Requests at a time to one host. Default: 6."),
     },
 )
+
+
+def command_budget(length: str | None) -> Budget:
+    budget = Budget(length, STARTED)
+    budget.reserve(1.0)  # unloading PyTorch
+    return budget
 
 
 def with_flags(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:

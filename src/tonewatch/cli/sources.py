@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import tonewatch
-from tonewatch.cli.options import STORE, Flags, with_flags
-from tonewatch.cli.terminal import show_sources
+from tonewatch.cli.options import STORE, AsJson, Flags, with_flags
+from tonewatch.cli.tables import show_json, show_table
 
 app = typer.Typer()
 Names = Annotated[list[str], typer.Argument(help="Ids or addresses, as `tonewatch sources` lists them.")]
@@ -18,20 +18,19 @@ Names = Annotated[list[str], typer.Argument(help="Ids or addresses, as `tonewatc
 def sources(
     context: typer.Context,
     db: Annotated[str | None, typer.Option(help=STORE.flags["db"][1], show_default=False)] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="JSON instead of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show each source's health; or pause, resume, remove, rename, merge and export them."""
     context.obj = db or context.obj
     if context.invoked_subcommand:
         return
-    from tonewatch.tables.write import to_json
-
     with tonewatch.Monitor(context.obj, create=False) as monitor:
         health = monitor.sources.health()
     if as_json:
-        sys.stdout.buffer.write(to_json(health) + b"\n")
+        show_json(health)
     else:
-        show_sources(health)
+        header = "id", "source", "outlet", "health", "a day", "last success", "last error"
+        show_table(header, map(_health_cells, health.iter_rows(named=True)))
 
 
 def _set_status(settings: Flags, names: list[str], status: Literal["active", "paused", "removed"]) -> None:
@@ -75,3 +74,12 @@ def opml(settings: Flags, out: Annotated[Path | None, typer.Option(help="Default
     """Write the feeds as OPML, without their passwords."""
     with tonewatch.Monitor(create=False, **settings) as monitor:
         (out.write_bytes if out else sys.stdout.buffer.write)(monitor.sources.opml())
+
+
+def _health_cells(row: dict[str, Any]) -> tuple[object, ...]:
+    success, failure, retry = (
+        row[name] and f"{row[name]:%Y-%m-%d %H:%M}" for name in ("last_success", "last_failure", "next_try")
+    )
+    state = f"{row['health']}, next try {retry}" if retry else row["health"]
+    error = failure and f"{failure} {row['last_error']}"
+    return row["id"], row["source"], row["outlet"], state, row["items_per_day"], success, error

@@ -15,12 +15,10 @@ from tonewatch.budget import Budget, spoken_duration
 from tonewatch.errors import TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tonewatch.model.fit import Fit
     from tonewatch.pipeline.adding import Added
     from tonewatch.pipeline.fetching import Fetched
-    from tonewatch.pipeline.scoring import Progress
+    from tonewatch.pipeline.progress import Progress
     from tonewatch.report.provenance import Provenance
 
 LONG_WAIT = 300
@@ -56,11 +54,13 @@ def messages_not_tracebacks() -> Iterator[None]:
 
 
 @contextmanager
-def scoring_progress(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
+def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
     """A bar on a terminal, and an occasional line in a log."""
     from rich.console import Console
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar
+
+    from tonewatch.pipeline.progress import Clustered
 
     console = Console(stderr=True)
     bar = Bar(
@@ -73,7 +73,7 @@ def scoring_progress(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
         done, total, seconds_left = progress.done, progress.total, progress.seconds_left or 0
         eta = min(seconds_left, budget.left)
         ending = "until the budget ends" if eta < seconds_left else "left"
-        text = f"Scored {done:,} of {total:,} articles" + (
+        text = f"{'Clustered' if isinstance(progress, Clustered) else 'Scored'} {done:,} of {total:,} articles" + (
             f", ETA about {spoken_duration(eta)} {ending}" if done < total else ""
         )
         bar.update(task, completed=done, total=done + (total - done) * eta / (seconds_left or 1), description=text)
@@ -119,23 +119,6 @@ def fetch_summary(fetched: "Fetched") -> str:
     return f"Sources: {sources}. New articles: {fetched.added:,}."
 
 
-def show_sources(health: "pl.DataFrame") -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table("id", "source", "outlet", "health", "a day", "last success", "last error", box=None, pad_edge=False)
-    for row in health.iter_rows(named=True):
-        success, failure, retry = (
-            row[name] and f"{row[name]:%Y-%m-%d %H:%M}" for name in ("last_success", "last_failure", "next_try")
-        )
-        state = f"{row['health']}, next try {retry}" if retry else row["health"]
-        error = failure and f"{failure} {row['last_error']}"
-        cells = row["id"], row["source"], row["outlet"], state, row["items_per_day"], success, error
-        table.add_row(*(Text("" if cell is None else printable(str(cell)), overflow="fold") for cell in cells))
-    Console(width=None if sys.stdout.isatty() else 400).print(table)
-
-
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
     from tonewatch.report.wording import coverage, headline, topic_summaries
 
@@ -146,5 +129,7 @@ def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
     print(f"{'':{width}}  latest {fit.readings.noun} (90% band)")
     for row in topic_summaries(fit):
         verdict = "moved" if row.moved else "no detectable movement"
+        if row.unmatched_share is not None:
+            verdict += f"; no word matched in {row.unmatched_share:.0%}"
         print(f"{row.topic:{width}}  {row.latest:+.2f} ({row.lower:+.2f} to {row.upper:+.2f})  {verdict}")
     print(f"Report: {out / 'report.html'}")

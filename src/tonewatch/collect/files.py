@@ -10,14 +10,14 @@ from tonewatch.collect.articles import MAX_TITLE, hashed, identity_key, mentions
 from tonewatch.collect.options import SourceOptions
 from tonewatch.collect.ready_made import ready_made, ready_made_key
 from tonewatch.tables import inputs
-from tonewatch.tables.columns import PUBLISHED, TITLE, Problem, Table, Unreadable
+from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Problem, Table, Unreadable
 from tonewatch.tables.dates import parse_instants
 from tonewatch.tables.text import plain, tidy
 
 COLUMNS = {
     "published": PUBLISHED,
     "title": TITLE,
-    "outlet": ("outlet", "publisher", "publication", "source_name", "source", "newsroom", "channel"),
+    "outlet": OUTLET,
     "url": ("url", "link", "web_url"),
     "summary": ("summary", "description", "abstract"),
 }

@@ -86,6 +86,7 @@ class Fit:
                 **{name: values.ravel() for name, values in columns.items()},
                 "complete": readings.windows["complete"].gather(window),
                 "scored_share": readings.scored_share.ravel(),
+                "unmatched_share": readings.unmatched_share.ravel(),
             },
             nan_to_null=True,
         )

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -15,6 +16,25 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 MAX_WINDOWS = 20_000
 _A_MONDAY = date(1970, 1, 5)
 _NAMED_WINDOWS = {"day": "1d", "daily": "1d", "week": "1w", "weekly": "1w", "month": "1mo", "monthly": "1mo"}
+
+
+Day = date | str
+
+
+def parse_day(day: Day) -> date:
+    try:
+        return day.date() if isinstance(day, datetime) else date.fromisoformat(str(day).strip())
+    except ValueError:
+        raise InputError(f"{day!r} is not a date such as 2024-01-31.") from None
+
+
+class Period(NamedTuple):
+    since: datetime | None = None
+    until: datetime | None = None  # exclusive
+
+    def holds(self, instant: pl.Expr) -> pl.Expr:
+        after = instant >= self.since if self.since else instant.is_not_null()
+        return after & (instant < self.until) if self.until else after
 
 
 @dataclass(frozen=True)
@@ -92,8 +112,20 @@ class Calendar:
         number = day.cast(pl.Int32)
         return (number - (number - pl.lit(origin).cast(pl.Int32)) % self.step.count).cast(pl.Date).alias("window")
 
+    def start_of(self, day: Day) -> datetime:
+        if not 1 < (parsed := parse_day(day)).year < 9999:
+            raise InputError(f"The date {day} is out of range.")
+        return datetime.combine(parsed, time(), ZoneInfo(self.timezone)).astimezone(UTC)
+
     def end_of(self, window: date) -> datetime:
-        return datetime.combine(self.step.after(window), time(), ZoneInfo(self.timezone)).astimezone(UTC)
+        return self.start_of(self.step.after(window))
+
+    def period(self, first: Day | None, last: Day | None) -> Period:
+        """From the start of one local day to the end of another. Either may be open."""
+        since, start = (self.start_of(day) if day else None for day in (first, last))
+        if since and start and start < since:
+            raise InputError(f"The period ends ({last}) before it begins ({first}).")
+        return Period(since, self.start_of(parse_day(last) + timedelta(1)) if last else None)
 
     def windows(self, published: pl.Series, now: datetime) -> pl.DataFrame:
         """`window, articles, complete` for every window from the first article to the last."""

@@ -29,6 +29,7 @@ class Readings:
     y: Array
     n: Array
     scored_share: Array
+    unmatched_share: Array  # of the relevance mass, where a word list gave no tone
     panel: Panel
 
     @property
@@ -73,6 +74,7 @@ class Readings:
             y=self.y[:, keep],
             n=self.n[:, keep],
             scored_share=self.scored_share[:, keep],
+            unmatched_share=self.unmatched_share[:, keep],
             panel=self.panel.select(keep),
         )
         return kept, left_out
@@ -108,7 +110,10 @@ def from_articles(articles: pl.DataFrame, windows: pl.DataFrame, topics: list[st
     cells = _Cells(rows, windows["window"], topics)
     score, weight = rows["score"].to_numpy(), rows["weight"].to_numpy()
     weight = np.where(weight < method.threshold, 0.0, weight)
+    whole, matched = cells.sum(weight), ~np.isnan(score)
+    score, weight = np.where(matched, score, 0.0), weight * matched
     n = cells.sum(weight)
+    unmatched_share = 1 - n / np.where(whole > 0, whole, np.nan)
     mass = np.where(n > 0, n, np.inf)
     y = cells.sum(weight * score) / mass
     panel = Panel.of(y, n)
@@ -123,7 +128,7 @@ def from_articles(articles: pl.DataFrame, windows: pl.DataFrame, topics: list[st
     if "scored_share" in rows:
         scored_share = cells.spread(rows["scored_share"].to_numpy(), missing=0.0)
         scored_share[windows["articles"].to_numpy() == 0] = 1.0
-    return Readings(windows, calendar.step, topics, y, n, scored_share, panel)
+    return Readings(windows, calendar.step, topics, y, n, scored_share, unmatched_share, panel)
 
 
 def _measure_sigma(squares: Array, mass: Array, freedom: Array) -> tuple[Array, Array]:
@@ -151,7 +156,8 @@ def from_window_table(table: pl.DataFrame, step: Step | None, today: date) -> Re
     cells = _Cells(table, grid, topics)
     y, n = (cells.spread(table[column].fill_null(0.0).to_numpy(), missing=0.0) for column in ("y", "n"))
     windows = pl.DataFrame({"window": grid, "complete": (grid < starts[-1]) | finished})
-    return Readings(windows, step, topics, y, n, np.full(y.shape, np.nan), Panel.of(y, n))
+    unknown = np.full(y.shape, np.nan)
+    return Readings(windows, step, topics, y, n, unknown, unknown, Panel.of(y, n))
 
 
 def _infer_step(starts: pl.Series) -> Step:

@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from tonewatch.scoring.questions import TONE_PROMPT, TOPIC_PROMPT, is_ready_made, preset_models
+from tonewatch.scoring.questions import (
+    STORY_MODEL,
+    TONE_PROMPT,
+    TOPIC_PROMPT,
+    WORDS,
+    is_ready_made,
+    is_word_list,
+    preset_models,
+)
 from tonewatch.settings import Settings
 from tonewatch.store.scores import Pin, Question
 
@@ -11,7 +19,13 @@ from tonewatch.store.scores import Pin, Question
 def chosen_models(settings: Settings) -> tuple[str, str | None]:
     """The tone model, and the topic model if there are topics."""
     tone, topic = preset_models(settings.preset)
-    return settings.tone_model or tone, (settings.topic_model or topic) if settings.topics else None
+    return settings.tone_model or tone, (settings.topic_model or topic) if settings.asked_topics else None
+
+
+def story_model(settings: Settings) -> str:
+    """A store that scores without a language model also clusters without one, unless told otherwise."""
+    tone = settings.tone_model or ""
+    return settings.story_model or (WORDS if is_word_list(tone) or is_ready_made(tone) else STORY_MODEL)
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,7 @@ class Plan:
         else:
             topics = {
                 name: Question(topic.model, topic.revision, TOPIC_PROMPT.format(description))
-                for name, description in settings.topics.items()
+                for name, description in settings.asked_topics.items()
             }
         return cls(Question(tone.model, tone.revision, TONE_PROMPT if tone.kind == "entailment" else ""), topics)
 

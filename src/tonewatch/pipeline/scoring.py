@@ -1,15 +1,17 @@
 """Working through the backlog, one committed batch at a time."""
 
+import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from tonewatch.budget import Budget
-from tonewatch.pipeline.sheet import Sheet
-from tonewatch.scoring.scorer import Scorer
+from tonewatch.pipeline.progress import Progress, Report
+from tonewatch.pipeline.workspace import Workspace
+from tonewatch.scoring.questions import is_ready_made
+from tonewatch.scoring.scorer import Scorer, ToneScorer
 from tonewatch.store import articles, scores
 from tonewatch.store.database import Database
 from tonewatch.store.scores import Question
@@ -19,12 +21,42 @@ BATCH_SECONDS = 3.0
 FIRST_BATCH, LARGEST_BATCH = 4, 4_096
 
 
-class Progress(NamedTuple):
-    """Articles finished in this call, out of the backlog that it found."""
+def score_backlog(workspace: Workspace, budget: Budget, report: Report, ready: Callable[[], object]) -> Progress:
+    """`ready` is called once the models have proved usable."""
+    workspace.find_models(budget)
+    sheet = workspace.sheet()
+    backlog, plan = sheet.backlog(), sheet.plan
+    if backlog.is_empty() or budget.left <= 0:
+        ready()
+        return Progress(0, len(backlog), sheet.seconds_left)
+    job = _Job.of(workspace, plan.for_models, plan.tone, budget, on_demand=False)
+    ready()
+    return job.run(backlog, budget, report)
 
-    done: int
-    total: int
-    seconds_left: float | None  # for the whole backlog, whatever the budget
+
+def score_on_demand(
+    workspace: Workspace, ids: pl.Series, questions: Sequence[Question], budget: Budget, report: Report
+) -> pl.DataFrame:
+    """Score these articles, in order, for tone and perhaps one topic. Returns `id, score, weight, answered`."""
+
+    def known() -> pl.DataFrame:
+        rows = ids.to_frame("id")
+        with workspace.database.transaction() as connection:
+            for name, question in zip(("score", "weight"), questions, strict=False):
+                values = scores.answers(connection, question, ids).select("id", pl.col("value").alias(name))
+                rows = rows.join(values, on="id", how="left", maintain_order="left")
+                if is_ready_made(question.model):  # there is no more to be had
+                    rows = rows.with_columns(pl.col(name).fill_null(math.nan if name == "score" else 0.0))
+        return rows
+
+    rows, answered = known(), pl.all_horizontal(pl.exclude("id").is_not_null())
+    lacks = {question: column.is_null() for question, column in zip(questions, rows.drop("id"), strict=True)}
+    lacks = {question: column for question, column in lacks.items() if column.any()}
+    if lacks and budget.left > 0:
+        backlog = pl.DataFrame([rows["id"], *lacks.values()]).filter(pl.any_horizontal(pl.exclude("id")))
+        _Job.of(workspace, list(lacks), questions[0], budget, on_demand=True).run(backlog, budget, report)
+        rows = known()
+    return rows.with_columns(answered=answered)
 
 
 @dataclass
@@ -38,15 +70,23 @@ class _Cost:
 
 
 @dataclass
-class ScoringJob:
+class _Job:
     database: Database
-    sheet: Sheet
-    scorers: Mapping[str, Scorer]
-    _costs: dict[Question, _Cost] = field(default_factory=dict)
+    tone: Question
+    scorers: Mapping[str, ToneScorer]
+    on_demand: bool
+    _costs: dict[Question, _Cost]
 
-    def run(self, backlog: pl.DataFrame, budget: Budget, report: Callable[[Progress], object]) -> Progress:
+    @classmethod
+    def of(
+        cls, workspace: Workspace, questions: Sequence[Question], tone: Question, budget: Budget, *, on_demand: bool
+    ) -> "_Job":
+        costs = {question: _Cost() for question in questions}
+        return cls(workspace.database, tone, workspace.scorers(questions, tone, budget), on_demand, costs)
+
+    def run(self, backlog: pl.DataFrame, budget: Budget, report: Report) -> Progress:
+        """`backlog` is `id`, then whether it lacks each question."""
         progress, size = Progress(0, len(backlog), None), FIRST_BATCH
-        self._costs = {question: _Cost() for question in self.sheet.plan.for_models}
         while progress.done < progress.total and size > 0 and budget.left > 0:
             batch = backlog.slice(progress.done, size)
             self._score(batch)
@@ -83,13 +123,13 @@ class ScoringJob:
             for title in dict.fromkeys(titles[article] for article in ids)
             if title not in known[question]
         ]
-        tone = self.sheet.plan.tone
+        tone = self.tone
         self._ask([pair for pair in new if pair[0] == tone], known)
         self._ask([pair for pair in new if pair[0] != tone], known)
         with self.database.transaction(write=True) as connection:
             for question, ids in wanted.items():
                 values = pl.DataFrame({"id": ids, "value": [known[question][titles[article]] for article in ids]})
-                scores.save(connection, question, values, self._costs[question].per_text)
+                scores.save(connection, question, values, self._costs[question].per_text, on_demand=self.on_demand)
 
     def _ask(self, pairs: list[tuple[Question, str]], known: dict[Question, dict[str, float]]) -> None:
         """Answer pairs that are all about tone, or all about topics."""
@@ -97,10 +137,10 @@ class ScoringJob:
             return
         first, texts, start = pairs[0][0], [title for _, title in pairs], time.monotonic()
         scorer = self.scorers[first.model]
-        if first == self.sheet.plan.tone:
-            values = scorer.tone(texts)
-        else:
+        if first != self.tone and isinstance(scorer, Scorer):
             values = scorer.relevance(texts, [question.prompt for question, _ in pairs])
+        else:
+            values = scorer.tone(texts)
         each = (time.monotonic() - start) / len(pairs)
         for (question, title), value in zip(pairs, values.tolist(), strict=True):
             known[question][title] = value

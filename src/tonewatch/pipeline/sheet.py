@@ -18,14 +18,18 @@ from tonewatch.tables.inputs import ALL
 @dataclass(frozen=True)
 class Sheet:
     plan: Plan
-    frame: pl.DataFrame  # id, rank, published, titled, window, then a column for each of the plan's questions
+    frame: pl.DataFrame  # id, rank, published, outlet, titled, window, then a column for each of the plan's questions
     costs: dict[Question, float | None]
 
     @classmethod
     def read(cls, connection: Connection, plan: Plan, calendar: Calendar) -> "Sheet":
         frame = articles.timeline(connection).with_columns(calendar.window_of(pl.col("published")))
         for number, question in enumerate(plan.questions):
-            answers = scores.answers(connection, question).rename({"value": str(number)})
+            answers = (
+                scores.answers(connection, question)
+                .filter(~pl.col("on_demand"))
+                .select("id", pl.col("value").alias(str(number)))
+            )
             frame = frame.join(answers, on="id", how="left", maintain_order="left")
         return cls(plan, frame, scores.asked(connection))
 
@@ -51,9 +55,9 @@ class Sheet:
         return scoring_order(self.scorable).filter(~self._has(*self.plan.questions)).select("id", *lacks)
 
     @property
-    def scored(self) -> int:
-        """Articles that the index can use for every topic."""
-        return int(self.scorable.select(below_frontier(self._has(*self.plan.questions)).sum()).item())
+    def fully_scored(self) -> pl.DataFrame:
+        """The articles that the index can use for every topic."""
+        return self.scorable.filter(below_frontier(self._has(*self.plan.questions)))
 
     @property
     def seconds_left(self) -> float | None:
@@ -68,20 +72,19 @@ class Sheet:
     def topics(self) -> list[str]:
         return list(self.plan.topics) or [ALL]
 
+    def sample(self, topic: str | None) -> pl.DataFrame:
+        """`published, score, topic, weight, outlet, article, scored_share` below one topic's frontier, or tone's."""
+        tone, question = self.plan.tone, self.plan.topics.get(topic or "")
+        return self.scorable.filter(below_frontier(self._has(tone, question or tone))).select(
+            "published",
+            score=self.answer(tone),
+            topic=pl.lit(topic or ALL),
+            weight=self.answer(question) if question else pl.lit(1.0),
+            outlet="outlet",
+            article="id",
+            scored_share=pl.len().over("window") / pl.col("articles"),
+        )
+
     def scored_articles(self) -> pl.DataFrame:
-        """`published, score, topic, weight, article, scored_share`. Each topic has its own frontier."""
-        tone, parts = self.plan.tone, []
-        for topic in self.topics:
-            question = self.plan.topics.get(topic)
-            usable = self.scorable.filter(below_frontier(self._has(tone, question or tone)))
-            parts.append(
-                usable.select(
-                    "published",
-                    score=self.answer(tone),
-                    topic=pl.lit(topic),
-                    weight=self.answer(question) if question else pl.lit(1.0),
-                    article="id",
-                    scored_share=pl.len().over("window") / pl.col("articles"),
-                )
-            )
-        return pl.concat(parts).sort("article", maintain_order=True)
+        """Every topic's sample. The score is NaN where no word matched."""
+        return pl.concat(map(self.sample, self.topics)).sort("article", maintain_order=True)

@@ -68,6 +68,7 @@ class TimeAxis:
             {"calculate": f"{end} - 0.06 * ({end} - {start})", "as": "right"},
             {"calculate": "'' + datum.window + (datum.complete ? '' : ' (unfinished)')", "as": "label"},
             {"calculate": "format(datum.lower, '+.3f') + ' to ' + format(datum.upper, '+.3f')", "as": "band"},
+            {"calculate": "format(datum.unmatched_share || 0, '.0%')", "as": "unmatched"},
         ]
 
 
@@ -129,6 +130,7 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
                     _y("mean", "smoothed tone", format="+.3f"),
                     {"field": "band", "title": "90% band"},
                     _y("y", "raw mean", format="+.3f"),
+                    {"field": "unmatched", "title": "no word matched"},
                     _y("n", "scored volume", format=",.1f"),
                     _y("volume", "whole volume", format=",.0f"),
                 ],

@@ -29,7 +29,7 @@ def series_rows(fit: Fit) -> pl.DataFrame:
     floor = pl.min_horizontal(lower.min(), first - 2 * (third - first)).over("topic")
     ceiling = pl.max_horizontal(upper.max(), third + 2 * (third - first)).over("topic")
     return fit.series.select(
-        "window", "topic", "y", "n", "mean", "lower", "upper", "complete",
+        "window", "topic", "y", "n", "mean", "lower", "upper", "complete", "unmatched_share",
         end=pl.col("window").dt.offset_by(step.interval) if step else pl.col("window") + 1,
         shown=y.clip(floor, ceiling),
         volume=VOLUME,

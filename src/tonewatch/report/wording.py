@@ -12,7 +12,9 @@ from tonewatch.report.provenance import Provenance
 
 FEW_WINDOWS = 10
 # The relevance mass of all of a window's articles, estimated from those that are scored.
-VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n")
+VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n") / (
+    1 - pl.col("unmatched_share")
+).replace(0, None).fill_null(1)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class TopicSummary:
     lower: float
     upper: float
     text: str
+    unmatched_share: float | None
 
 
 def signed(value: float) -> str:
@@ -54,7 +57,10 @@ def topic_summaries(fit: Fit) -> list[TopicSummary]:
             f"{_movement(rows, noun) if moved else _no_movement(factor)} The latest {noun}{unfinished} stands at "
             f"{_level(latest)}. Volume was highest {_when(busiest, noun)}."
         )
-        summaries.append(TopicSummary(topic, moved, latest["mean"], latest["lower"], latest["upper"], text))
+        unmatched = latest["unmatched_share"] if fit.series["unmatched_share"].max() else None
+        if unmatched is not None:
+            text += f" In the latest {noun} no word matched in {unmatched:.0%} of its news, which is left out."
+        summaries.append(TopicSummary(topic, moved, latest["mean"], latest["lower"], latest["upper"], text, unmatched))
     return summaries
 
 

@@ -7,13 +7,10 @@ padding skips the linear layers, and the last layer finishes only the token that
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor, cat, nn
 from torch.nn.functional import pad
 
-from tonewatch.scoring.linear import linear
-
-# oneDNN builds and keeps a kernel for every shape that it meets.
-_ROW_MULTIPLE = 32
+from tonewatch.scoring.linear import ROW_MULTIPLE, linear
 
 
 def supports(config: Any) -> bool:
@@ -28,6 +25,11 @@ def supports(config: Any) -> bool:
     )
 
 
+def _joined(*layers: nn.Linear, gelu: bool = False) -> nn.Module:
+    """One fast layer whose output is the outputs of `layers`, side by side."""
+    return linear(cat([layer.weight for layer in layers]), cat([layer.bias for layer in layers]), gelu=gelu)
+
+
 class _Layer(nn.Module):
     def __init__(self, layer: Any, positions: Tensor) -> None:
         super().__init__()
@@ -37,9 +39,9 @@ class _Layer(nn.Module):
             (projection(positions) * self.scale).unflatten(1, (self.heads, -1)).transpose(0, 1).contiguous()
             for projection in (attention.key_proj, attention.query_proj)
         )
-        self.project = linear(attention.query_proj, attention.key_proj, attention.value_proj)
-        self.mix, self.mix_norm = linear(layer.attention.output.dense), layer.attention.output.LayerNorm
-        self.widen, self.narrow = linear(layer.intermediate.dense, gelu=True), linear(layer.output.dense)
+        self.project = _joined(attention.query_proj, attention.key_proj, attention.value_proj)
+        self.mix, self.mix_norm = _joined(layer.attention.output.dense), layer.attention.output.LayerNorm
+        self.widen, self.narrow = _joined(layer.intermediate.dense, gelu=True), _joined(layer.output.dense)
         self.norm = layer.output.LayerNorm
 
     def attend(self, hidden: Tensor, slots: Tensor, reach: slice, offsets: Tensor, padding: Tensor) -> Tensor:
@@ -76,7 +78,7 @@ class FastDeberta(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
         length, real = input_ids.shape[1], attention_mask.flatten().nonzero()[:, 0]
-        real = pad(real, (0, -len(real) % _ROW_MULTIPLE))
+        real = pad(real, (0, -len(real) % ROW_MULTIPLE))
         slots = (attention_mask.flatten().cumsum(0) - 1).view_as(attention_mask)
         offsets = self.offsets[:length, :length]
         reach = slice(int(offsets.min()), int(offsets.max()) + 1)

@@ -4,14 +4,17 @@ import hashlib
 import json
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tonewatch.errors import ModelError, TonewatchWarning
-from tonewatch.scoring.questions import PAPER_TONE_MODEL
+from tonewatch.scoring.questions import OWN_WORDS, PAPER_TONE_MODEL, WORDS, is_word_list
 
-Kind = Literal["entailment", "classifier"]
+if TYPE_CHECKING:
+    from tonewatch.scoring.words.wordlist import WordList
+
+Kind = Literal["entailment", "classifier", "encoder", "words"]
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
@@ -22,15 +25,19 @@ class ModelFiles:
     name: str
     revision: str  # the hub's commit, or a digest of a folder's files
     folder: Path
-    labels: tuple[str, ...]  # in the order of the logits, in lower case
+    labels: tuple[str, ...]  # in the order of the logits, in lower case; none for a bare encoder
 
     @property
     def kind(self) -> Kind:
+        if not self.labels:
+            return "words" if is_word_list(self.name) else "encoder"
         return "entailment" if any(label.startswith("entail") for label in self.labels) else "classifier"
 
 
 def canonical_name(name: str) -> str:
     """A folder by its full path, so that a store finds it from any working directory."""
+    if is_word_list(name):
+        return name if name == WORDS else OWN_WORDS + str(Path(name.removeprefix(OWN_WORDS)).expanduser().resolve())
     folder = Path(name).expanduser()
     return str(folder.resolve()) if name and folder.is_dir() else name
 
@@ -42,18 +49,32 @@ def locate(name: str, revision: str | None = None, *, refresh: bool = False) -> 
             "FinBERT's weights are reported to be CC BY-NC-SA 4.0: not for commercial use.", TonewatchWarning, 2
         )
     folder = Path(name)
-    if name and folder.is_dir():
+    if is_word_list(name):
+        found = word_list(name).revision
+    elif name and folder.is_dir():
         files = sorted({file for pattern in (*_SMALL_FILES, *_WEIGHTS) for file in folder.glob(pattern)})
         found = hashlib.sha256(b"".join(_digest(file, file.stat().st_mtime_ns) for file in files)).hexdigest()[:40]
-        if revision not in (None, found):
-            raise ModelError(
-                f"The files in {name} are not those that made this store's scores. Restore them, or run "
-                f"`tonewatch pin {name}` to score afresh with the new ones."
-            )
     else:
         folder = (None if refresh else _cached(name, revision)) or _download(name, revision)
-        found = folder.name
-    return ModelFiles(name, found, folder, _labels(name, folder))
+        return ModelFiles(name, folder.name, folder, _labels(name, folder))
+    if revision not in (None, found):
+        raise ModelError(
+            f"The files in {name} are not those that made this store's scores. Restore them, or run "
+            f"`tonewatch pin {name}` to score afresh with the new ones."
+        )
+    return ModelFiles(name, found, folder, () if is_word_list(name) else _labels(name, folder))
+
+
+def word_list(name: str) -> "WordList":
+    path = None if name == WORDS else Path(name.removeprefix(OWN_WORDS))
+    return _word_list(path, path.stat().st_mtime_ns if path and path.exists() else 0)
+
+
+@lru_cache(maxsize=2)
+def _word_list(path: Path | None, modified: int) -> "WordList":
+    from tonewatch.scoring.words.files import load_word_list
+
+    return load_word_list(path)
 
 
 @cache
@@ -95,7 +116,7 @@ def _download(name: str, revision: str | None) -> Path:
 
 def _labels(name: str, folder: Path) -> tuple[str, ...]:
     try:
-        labels = json.loads((folder / "config.json").read_bytes())["id2label"]
+        labels = json.loads((folder / "config.json").read_bytes()).get("id2label", {})
         return tuple(str(labels[str(index)]).lower() for index in range(len(labels)))
-    except (OSError, ValueError, LookupError, TypeError):
-        raise ModelError(f"{name} is not a text classifier: it has no config.json that names its labels.") from None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise ModelError(f"{name} is not a text classifier or encoder: it has no readable config.json.") from None

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 # They read these limits on first use, and have no call to set them.
 for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_limit, "128")
+# Rows are padded to a multiple of this, since oneDNN builds a kernel for every shape that it meets.
+ROW_MULTIPLE = 32
 
 
 class PackedLinear(nn.Module):
@@ -33,9 +35,8 @@ def can_pack(device: torch.device) -> bool:
     )
 
 
-def linear(*layers: nn.Linear, gelu: bool = False) -> nn.Module:
-    """One fast layer whose output is the outputs of `layers`, side by side."""
-    weight, bias = torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
+def linear(weight: Tensor, bias: Tensor, *, gelu: bool = False) -> nn.Module:
+    """The fastest form of a layer on its device."""
     if can_pack(weight.device):
         return PackedLinear(weight, bias, gelu)
     joined = nn.Linear(weight.shape[1], weight.shape[0], device="meta")

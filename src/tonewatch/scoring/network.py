@@ -1,6 +1,6 @@
 """A loaded classifier: texts in, logits out, in length-sorted batches on the best device."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,37 +10,11 @@ from numpy.typing import NDArray
 
 from tonewatch.errors import ModelError
 from tonewatch.scoring import deberta
+from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, batch_tokens, batches, choose_device, choose_precision
 from tonewatch.scoring.hub import ModelFiles
 from tonewatch.scoring.linear import pack_layers
 
 CLASSIFIER_TOKENS = 128  # as in the paper's code
-# Tokens in a batch, padding included. A CPU is fastest when a batch stays in its cache.
-CPU_BATCH, GPU_BATCH = 1024, 16_384
-# No token is longer, so nothing that would be kept is cut before tokenising.
-_CHARACTERS_PER_TOKEN = 32
-
-
-def choose_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(kind for kind, present in available.items() if present)
-    if not available.get(name.partition(":")[0]):
-        raise ModelError(f"The device {name!r} is not available here; use auto or cpu.")
-    return torch.device(name)
-
-
-def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """bf16 only where the hardware has it: emulated, it is slower than fp32."""
-    if name in ("bf16", "fp32"):
-        return torch.bfloat16 if name == "bf16" else torch.float32
-    if name != "auto":
-        raise ModelError(f"The precision is auto, bf16 or fp32, not {name!r}.")
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has = torch.cpu.get_capabilities()
-        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
-    return torch.bfloat16 if native else torch.float32
 
 
 class Network:
@@ -65,29 +39,18 @@ class Network:
         if not texts:
             return result
         encoded = self.tokenizer(
-            [text[: self.max_tokens * _CHARACTERS_PER_TOKEN] for text in texts],
+            [text[: self.max_tokens * CHARACTERS_PER_TOKEN] for text in texts],
             hypotheses and list(hypotheses),
             truncation="only_first",
             max_length=self.max_tokens,
         )
         lengths = np.array([len(ids) for ids in encoded["input_ids"]])
-        for rows in batches(lengths, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH):
+        for rows in batches(lengths, batch_tokens(self.device)):
             batch = self.tokenizer.pad({name: [values[row] for row in rows] for name, values in encoded.items()})
             with torch.inference_mode():
                 tensors = {name: torch.tensor(values, device=self.device) for name, values in batch.items()}
                 result[rows] = self.forward(**tensors).float().cpu().numpy()
         return result
-
-
-def batches(lengths: NDArray[np.integer], tokens: int) -> Iterator[list[int]]:
-    """Rows of similar length, at most `tokens` a batch once padded, so that one long text slows no other."""
-    batch: list[int] = []
-    for row in np.argsort(lengths, kind="stable").tolist():
-        if batch and (len(batch) + 1) * lengths[row] > tokens:
-            yield batch
-            batch = []
-        batch.append(row)
-    yield batch
 
 
 def _load(files: ModelFiles, dtype: torch.dtype) -> tuple[Any, Any]:

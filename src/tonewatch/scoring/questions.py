@@ -7,6 +7,10 @@ from tonewatch.model.priors import is_paper
 
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 PAPER_TONE_MODEL, PAPER_TOPIC_MODEL = "ProsusAI/finbert", "facebook/bart-large-mnli"
+STORY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# In place of a model's name: the bundled word list for tone, or shared vocabulary for stories.
+WORDS = "words"
+OWN_WORDS = "words:"  # followed by the path of a list
 
 # Ready-made scores count as a model of their own, named after their column.
 READY_MADE = "column:"
@@ -57,6 +61,10 @@ def _split(topic: str) -> tuple[str, str]:
 
 def is_ready_made(model: str) -> bool:
     return model.startswith(READY_MADE)
+
+
+def is_word_list(model: str) -> bool:
+    return model == WORDS or model.startswith(OWN_WORDS)
 
 
 def preset_models(preset: str | None) -> tuple[str, str]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from tonewatch.errors import ModelError
-from tonewatch.scoring.hub import ModelFiles
+from tonewatch.scoring.hub import ModelFiles, word_list
 from tonewatch.scoring.questions import TONE_PROMPT, TONE_WORDS
 
 Precision = Literal["auto", "bf16", "fp32"]
@@ -21,11 +21,13 @@ _SIGNS = {"positive": 1, "pos": 1, "neutral": 0, "neu": 0, "negative": -1, "neg"
 
 def check_labels(files: ModelFiles, *, for_topics: bool) -> None:
     """Labels are read by name, never by position: models order them differently."""
+    if files.kind == "encoder":
+        raise ModelError(f"{files.name} is not a text classifier: its config.json names no labels.")
     if files.kind == "entailment":
         _entailment_columns(files)
     elif for_topics:
         raise ModelError(f"{files.name} cannot score topics: that needs a zero-shot model with an 'entailment' label.")
-    else:
+    elif files.kind == "classifier":
         _signs(files)
 
 
@@ -47,6 +49,11 @@ def _signs(files: ModelFiles) -> list[int]:
             "positive, neutral or negative. Name them so under id2label in a copy of its config.json."
         )
     return signs
+
+
+class ToneScorer(Protocol):
+    def tone(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """From -1 to 1, or NaN where a word list matches nothing."""
 
 
 class Scorer:
@@ -86,6 +93,6 @@ class Scorer:
 
 
 @lru_cache(maxsize=2)
-def load_scorer(files: ModelFiles, device: str, precision: Precision, check: bool) -> Scorer:
+def load_scorer(files: ModelFiles, device: str, precision: Precision, check: bool) -> ToneScorer:
     """Keeps a tone model and a topic model, which by default are one."""
-    return Scorer(files, device, precision, check)
+    return word_list(files.name) if files.kind == "words" else Scorer(files, device, precision, check)

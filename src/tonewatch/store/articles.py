@@ -1,13 +1,13 @@
 """Queries about articles."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
-from tonewatch.store.schema import articles, questions, scores
+from tonewatch.store.schema import articles, embeddings, questions, scores
 
 _BULK = 20_000
 _STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title", "url", "summary", "forwarded")
@@ -50,6 +50,7 @@ def retitle(connection: Connection, identity: int, title: str, text_hash: int) -
     connection.execute(
         delete(scores).where(scores.c.question_id.in_(select(questions.c.id)), scores.c.article_id == article)
     )
+    connection.execute(delete(embeddings).filter_by(article_id=article))
 
 
 def ids(connection: Connection) -> pl.DataFrame:
@@ -57,18 +58,23 @@ def ids(connection: Connection) -> pl.DataFrame:
 
 
 def timeline(connection: Connection) -> pl.DataFrame:
-    """`id, rank, published, titled` for every article, by id."""
+    """`id, rank, published, outlet, titled` for every article, by id."""
     rank, titled = articles.c.identity.label("rank"), articles.c.title.is_not(None).label("titled")
-    query = select(articles.c.id, rank, articles.c.published, titled).order_by(articles.c.id)
+    query = select(articles.c.id, rank, *articles.c["published", "outlet"], titled).order_by(articles.c.id)
     return read_frame(connection, query).with_columns(instants("published"))
 
 
-def details(connection: Connection) -> pl.DataFrame:
-    """`id, published, outlet, title, url, first_seen, forwarded` for every article, by id."""
-    query = select(*articles.c["id", "published", "outlet", "title", "url", "first_seen", "forwarded"]).order_by(
-        articles.c.id
-    )
-    return read_frame(connection, query).with_columns(instants("published", "first_seen"))
+def details(connection: Connection, wanted: pl.Series | None = None) -> pl.DataFrame:
+    """`id, published, outlet, title, url, story, first_seen, forwarded` for these articles or for all, by id."""
+    query = select(*articles.c["id", "published", "outlet", "title", "url", "story", "first_seen", "forwarded"])
+    rows = read_matching(connection, query.order_by(articles.c.id), articles.c.id, wanted)
+    return rows.with_columns(instants("published", "first_seen"))
+
+
+def newest(connection: Connection) -> datetime:
+    """The latest time of publication, or the present in an empty store."""
+    seconds = connection.scalar(select(func.max(articles.c.published)))
+    return datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 def titles(connection: Connection, wanted: Sequence[int]) -> dict[int, str]:

@@ -8,16 +8,29 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from sqlalchemy import URL, Column, Connection, Select, Table, create_engine, event, func, inspect, select, text
+from sqlalchemy import (
+    URL,
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    create_engine,
+    event,
+    func,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DBAPIError
 
 from tonewatch.errors import StoreError
 
 # The newest migration. Known here so that opening a current store need not import Alembic.
-HEAD = "0001"
+HEAD = "0002"
 _CHUNK = 50_000
-_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
+_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 
 class Database:
@@ -90,11 +103,15 @@ def instants(*columns: str) -> list[pl.Expr]:
 
 
 def read_matching(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: pl.Series
+    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: pl.Series | None
 ) -> pl.DataFrame:
-    """The rows whose `column` is among `values`, however many those are."""
+    """The rows whose `column` is among `values`, however many those are. None asks for all."""
+    return read_frame(connection, query if values is None else query.where(among(column, values)))
+
+
+def among(column: Column[Any], values: pl.Series) -> ColumnElement[bool]:
     wanted = func.json_each(json.dumps(values.drop_nulls().unique().to_list())).table_valued("value")
-    return read_frame(connection, query.where(column.in_(select(wanted.c.value))))
+    return column.in_(select(wanted.c.value))
 
 
 def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:

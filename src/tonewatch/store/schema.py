@@ -7,11 +7,14 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData(
@@ -53,7 +56,7 @@ articles = Table(
     Column("id", Integer, primary_key=True),
     Column("identity", BigInteger, nullable=False, unique=True),  # a hash, and so also the article's random rank
     Column("source_id", ForeignKey("sources.id"), nullable=False),
-    Column("published", BigInteger, nullable=False),
+    Column("published", BigInteger, nullable=False, index=True),
     Column("first_seen", BigInteger, nullable=False),
     Column("text_hash", BigInteger, nullable=False, index=True),
     Column("outlet", Text, nullable=False),
@@ -61,6 +64,17 @@ articles = Table(
     Column("url", Text),
     Column("summary", Text),
     Column("forwarded", Boolean, nullable=False),  # a Telegram forward, which is not independent coverage
+    Column("story", Integer),  # the id of the story's first headline; null until clustered
+    Index(None, "story", "published"),
+)
+
+# Of the newest days' headlines only, as little-endian 16-bit floats.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("article_id", ForeignKey("articles.id"), primary_key=True),
+    Column("revision", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
 )
 
 # Under which hashed links and ids each source has shown an article.
@@ -107,7 +121,9 @@ scores = Table(
     metadata,
     Column("question_id", ForeignKey("questions.id"), primary_key=True),
     Column("article_id", ForeignKey("articles.id"), primary_key=True),
-    Column("value", Double, nullable=False),
+    Column("value", Double),  # null where a word list matched no word
+    # Made for a story or a query, and so no part of the index's random sample until the backlog reaches it.
+    Column("on_demand", Boolean, nullable=False, server_default=false()),
     sqlite_with_rowid=False,
 )
 

@@ -1,14 +1,17 @@
 """Queries about scores, the questions that they answer, and the models that this store has pinned."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
-from sqlalchemy import Connection, Select, bindparam, select, update
+from sqlalchemy import Connection, Select, bindparam, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from tonewatch.store.database import insert_rows, read_frame
+from tonewatch.store.database import among, insert_rows, read_matching
 from tonewatch.store.schema import articles, pins, questions, scores
+
+_UNMATCHED = 9.0  # tells a null answer from no answer inside one query
 
 
 class Pin(NamedTuple):
@@ -41,32 +44,44 @@ def _id_of(question: Question) -> Select[int]:
     return select(questions.c.id).filter_by(**question._asdict())
 
 
-def answers(connection: Connection, question: Question) -> pl.DataFrame:
-    """`id, value` of each article that has an answer."""
-    query = select(scores.c.article_id.label("id"), scores.c.value)
-    return read_frame(connection, query.where(scores.c.question_id == _id_of(question).scalar_subquery()))
+def answers(connection: Connection, question: Question, wanted: pl.Series | None = None) -> pl.DataFrame:
+    """`id, value, on_demand` of each article that has an answer. The value is NaN where no word matched."""
+    query = select(scores.c.article_id.label("id"), *scores.c["value", "on_demand"])
+    query = query.where(scores.c.question_id == _id_of(question).scalar_subquery())
+    return read_matching(connection, query, scores.c.article_id, wanted).with_columns(
+        pl.col("value").fill_null(math.nan)
+    )
 
 
 def answers_by_title(connection: Connection, question: Question, wanted: Sequence[int]) -> dict[str, float]:
     """What is already known about the titles of these articles, from any article with the same title."""
     hashes = select(articles.c.text_hash).where(articles.c.id.in_(wanted))
     # As a subquery, not a join, so that the planner starts from the few titles and not from all the answers.
-    value = select(scores.c.value).where(
+    value = select(func.coalesce(scores.c.value, _UNMATCHED)).where(
         scores.c.question_id == _id_of(question).scalar_subquery(), scores.c.article_id == articles.c.id
     )
     query = select(articles.c.title, value.scalar_subquery()).where(articles.c.text_hash.in_(hashes)).distinct()
-    return {title: answer for title, answer in connection.execute(query) if answer is not None}
+    rows = connection.execute(query)
+    return {title: math.nan if answer == _UNMATCHED else answer for title, answer in rows if answer is not None}
 
 
 def save(
-    connection: Connection, question: Question, values: pl.DataFrame, seconds_per_text: float | None = None
+    connection: Connection,
+    question: Question,
+    values: pl.DataFrame,
+    seconds_per_text: float | None = None,
+    *,
+    on_demand: bool = False,
 ) -> None:
     """Store `id, value`. An article that already has an answer keeps it."""
     connection.execute(insert(questions).values(question._asdict()).on_conflict_do_nothing())
     question_id = connection.execute(_id_of(question)).scalar_one()
     if seconds_per_text is not None:
         connection.execute(update(questions).filter_by(id=question_id).values(seconds_per_text=seconds_per_text))
-    insert_rows(connection, scores, values.select("value", article_id="id", question_id=pl.lit(question_id)))
+    rows = values.select(pl.col("value").fill_nan(None), article_id="id", question_id=question_id, on_demand=on_demand)
+    if insert_rows(connection, scores, rows) < len(rows) and not on_demand:
+        reached = update(scores).filter_by(question_id=question_id, on_demand=True).values(on_demand=False)
+        connection.execute(reached.where(among(scores.c.article_id, values["id"])))
 
 
 def overwrite(connection: Connection, question: Question, values: pl.DataFrame) -> int:

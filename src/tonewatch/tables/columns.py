@@ -17,6 +17,7 @@ PUBLISHED = (
     "datetime", "timestamp", "date_unix", "date", "created_at", "created", "time",
 )  # fmt: skip
 TITLE = ("title", "headline", "headlines", "headline_text", "text", "message")
+OUTLET = ("outlet", "publisher", "publication", "source_name", "source", "newsroom", "channel")
 
 
 # Which rows are bad, the column that makes them so, and what to say of its value.
@@ -61,6 +62,11 @@ class Table:
         cells = pl.DataFrame([column.alias(str(position)) for position, column in enumerate(columns)])
         return cls(source, header, cells, pl.int_range(len(cells), eager=True))
 
+    def as_frame(self) -> pl.DataFrame:
+        if len(set(self.header)) < len(self.header):
+            raise InputError(f"{self.source} has two columns of one name; rename or remove one.")
+        return self.cells.rename(dict(zip(self.cells.columns, self.header, strict=True)))
+
     def find(self, names: Sequence[str]) -> pl.Series | None:
         """The column with the best of these names."""
         keys = [name_key(name) for name in self.header]
@@ -81,6 +87,10 @@ class Table:
             raise InputError(f"{self.source} has no {names[0]!r} column; it has {present or 'none'}. {advice}".strip())
         return column
 
+    def refuse_unreadable(self) -> None:
+        for row, reason, _ in self.unreadable:
+            raise InputError(f"{self.source}, row {row}: {reason}.")
+
     def refuse(self, bad: pl.Series, column: pl.Series, problem: str) -> None:
         """Stop at the first row where `bad` is true, naming the row and its value."""
         if bad.any():
@@ -98,7 +108,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return instants.dt.convert_time_zone(zone.key) if hasattr(zone, "key") else _as_text(column)
     if column.dtype.kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
-    if column.dtype.kind in "iuf":
+    if column.dtype.kind in "iuf" or column.dtype == bool:
         return pl.Series(column.to_numpy(float, na_value=float("nan")) if column.hasnans else column.to_numpy())
     return _as_text(column)
 

@@ -1,11 +1,12 @@
 """The two tables that the model takes, checked. Any bad row stops the fit: part of a table would mislead."""
 
+import math
 import warnings
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
+from tonewatch.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.tables.columns import PUBLISHED, Table
 from tonewatch.tables.dates import SERIAL_DAYS, DateOrder, parse_instants
 from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
@@ -27,9 +28,7 @@ FUTURE_SLACK = timedelta(days=2)
 
 
 def is_window_table(table: Table) -> bool:
-    if table.unreadable:
-        row, reason, _ = table.unreadable[0]
-        raise InputError(f"{table.source}, row {row}: {reason}.")
+    table.refuse_unreadable()
     found = {role for role, names in COLUMNS.items() if table.find(names) is not None}
     if not found & {"y", "n", "score"}:
         table.require(
@@ -80,11 +79,14 @@ def scored_articles(
     table.refuse(outside, score_cells, problem)
     if unscored.all():
         raise NotEnoughDataError(f"No row of {table.source} has a score.")
+    if (matched := table.find(["matched"])) is not None:  # as exported from a word list
+        unscored &= tidy(matched).str.to_lowercase().ne_missing("false")
     if unscored.any():
         warnings.warn(
             f"Rows without a score are passed over: {unscored.sum():,} in {table.source}.", TonewatchWarning, 2
         )
     frame = pl.DataFrame({"published": published, "topic": _topics(table), **numbers}).filter(~unscored)
+    frame = frame.with_columns(pl.col("score").fill_null(math.nan))
     return frame if "weight" in numbers else frame.with_columns(weight=1.0)
 
 

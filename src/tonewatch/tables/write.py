@@ -1,5 +1,6 @@
 """Writing results."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,8 +33,13 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
     _with_iso_times(frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))).write_csv(file)
 
 
-def to_json(frame: pl.DataFrame) -> bytes:
-    return _with_iso_times(frame).write_json().encode()
+def to_json(value: object) -> bytes:
+    """A frame as a list of rows, alone or anywhere inside other data."""
+    if isinstance(value, pl.DataFrame):
+        return _with_iso_times(value).write_json().encode()
+    return json.dumps(
+        value, default=lambda part: json.loads(to_json(part)) if isinstance(part, pl.DataFrame) else str(part)
+    ).encode()
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:

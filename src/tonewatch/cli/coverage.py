@@ -1,0 +1,154 @@
+"""The commands about stories, outlets and what the scores mean."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import tonewatch
+from tonewatch.cli.options import (
+    HARDWARE,
+    PRESET,
+    SCORERS,
+    STORE,
+    STORIES,
+    ZONE,
+    AsJson,
+    BudgetFlag,
+    Flags,
+    Since,
+    Until,
+    command_budget,
+    with_flags,
+)
+from tonewatch.cli.tables import percent, show_json, show_table, signed
+from tonewatch.cli.terminal import note, printable, progress_bar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+app = typer.Typer()
+
+
+@app.command()
+@with_flags(STORE, ZONE, STORIES, HARDWARE)
+def stories(
+    settings: Flags,
+    story: Annotated[int | None, typer.Argument(help="A story's id, to see each of its headlines.")] = None,
+    since: Since = None,
+    until: Until = None,
+    top: Annotated[int, typer.Option(min=1, help="How many stories to show.")] = 20,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Cluster everything afresh. Story ids change.")] = False,
+    budget: BudgetFlag = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stories by independent newsrooms; by default those of the newest 24 hours."""
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        if rebuild:
+            monitor.cluster(limit, progress, rebuild=True)
+        rows = (
+            monitor.stories(since, until, budget=limit, progress=progress).head(top)
+            if story is None
+            else monitor.story(story)
+        )
+    if as_json:
+        show_json(rows)
+    elif story is not None:
+        for row in rows.iter_rows(named=True):
+            copy = "" if row["independent"] else " (copy)"
+            _show_headline(f"{row['published']:%Y-%m-%d %H:%M} {signed(row['score']):>5}  {row['outlet']}{copy}: ", row)
+    elif rows.is_empty():
+        print("No two headlines of this period share a story.")
+    else:
+        print("newsrooms outlets    story")
+        for row in rows.iter_rows(named=True):
+            _show_headline(f"{row['newsrooms']:9} {row['outlets']:7} {row['story']:8}  {row['outlet']}: ", row, 28)
+
+
+def _show_headline(lead: str, row: dict[str, Any], indent: int = 24) -> None:
+    print(printable(f"{lead}{row['title'] or ''}"[:400]))
+    if row["url"]:
+        print(" " * indent + printable(row["url"]))
+
+
+@app.command()
+@with_flags(STORE, PRESET, ZONE, STORIES, SCORERS._replace(flags={"tone_model": SCORERS.flags["tone_model"]}), HARDWARE)
+def outlets(
+    settings: Flags,
+    only: Annotated[str | None, typer.Option("--topic", help="Only this topic's stories.")] = None,
+    since: Since = None,
+    until: Until = None,
+    budget: BudgetFlag = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each outlet's wording against its peers on the same stories. Clusters and scores what that needs."""
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        table = monitor.outlets(only, since, until, budget=limit, progress=progress)
+    if table["exploratory"].any():
+        note("Exploratory: with enough topics and periods tried, some outlet will differ by chance.")
+    if as_json:
+        show_json(table)
+    else:
+        _show_outlets(table)
+
+
+def _show_outlets(table: "pl.DataFrame") -> None:
+    ranked, waiting = table.filter("ranked"), table.filter(~table["ranked"])
+    for (group,), rows in ranked.partition_by("group", as_dict=True).items():
+        if ranked["group"].n_unique() > 1:
+            print(f"Group {group}, which shares no chain of stories with another:")
+        header = "rank", "outlet", "wording", "95% interval", "differs", "stories", "vs story mean", "naive mean"
+        show_table([*header, "naive gap", "of it subject", "unmatched"], map(_outlet_cells, rows.iter_rows(named=True)))
+    if len(ranked):
+        print(
+            "Wording is tone against the average outlet on the same stories. Only 'differs' allows for many outlets "
+            "and repeated looks.\nFor comparison only: the gap to each story's mean, which shrinks effects, and the "
+            "naive mean of all headlines, which is mostly subject."
+        )
+    else:
+        print("No outlet has enough shared stories for a number yet.")
+    if len(waiting):
+        show_table(["waiting", "stories", "more needed, about"], waiting["outlet", "stories", "stories_needed"].rows())
+
+
+def _outlet_cells(row: dict[str, Any]) -> list[object]:
+    interval = f"{signed(row['lower'], 3)} to {signed(row['upper'], 3)}"
+    return [
+        *(row["rank"], row["outlet"], signed(row["effect"], 3), interval, "yes" if row["differs"] else "no"),
+        row["stories"],
+        *(signed(row[name], 3) for name in ("story_mean_gap", "naive_mean", "naive_gap")),
+        *(percent(row[name]) for name in ("subject_share", "unmatched_share")),
+    ]
+
+
+@app.command()
+@with_flags(STORE, PRESET, SCORERS, HARDWARE)
+def audit(
+    settings: Flags,
+    labels: Annotated[Path | None, typer.Option(help="A file of headlines (title) that you labelled (label).")] = None,
+    top: Annotated[int, typer.Option(min=1, help="Headlines at each end.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Read the headlines at the ends of each scale, and see how much goes unmatched or has no topic."""
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        found = monitor.audit(top, labels)
+    if as_json:
+        show_json(vars(found))
+        return
+    for (topic, end), rows in found.extremes.partition_by("topic", "end", as_dict=True).items():
+        print(printable(f"{topic}, {end}:"))
+        for row in rows.iter_rows(named=True):
+            value = f"{row['relevance']:.2f}" if "relevant" in end else signed(row["score"])
+            print(printable(f"  {value:>5}  {row['outlet']}: {row['title'] or ''}"[:200]))
+    cells = [(topic, f"{count:,}", signed(mean), percent(share)) for topic, count, mean, share in found.shares.rows()]
+    show_table(["topic", "articles", "mean tone", "no word matched"], cells)
+    if found.no_topic_share is not None:
+        print(f"{percent(found.no_topic_share)} of the scored articles have no topic, and are in no topic's index.")
+    if agreed := found.agreement:
+        print(
+            f"Against your {agreed['headlines']:,} labels: Spearman {agreed['spearman']:.2f} (95% interval "
+            f"{agreed['lower']:.2f} to {agreed['upper']:.2f}); {percent(agreed['unmatched_share'])} unmatched, counted "
+            f"as 0. Rows without a label or a headline: {agreed['without_label']:,}."
+        )

@@ -1,0 +1,94 @@
+"""The store's stories, and how its outlets word them."""
+
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from tonewatch.budget import Budget
+from tonewatch.errors import InputError
+from tonewatch.model.periods import Period
+from tonewatch.pipeline.clustering import cluster_new
+from tonewatch.pipeline.progress import Report
+from tonewatch.pipeline.scoring import score_on_demand
+from tonewatch.pipeline.workspace import Workspace
+from tonewatch.scoring.backlog import below_frontier, scoring_order
+from tonewatch.store import articles, scores, stories
+from tonewatch.stories.framing import MIN_NEWSROOMS, compare_outlets, voices_of
+from tonewatch.stories.newsrooms import mark_independent, one_spelling, rank_stories
+
+
+def last_day(workspace: Workspace) -> Period:
+    """The 24 hours up to the newest headline, so that an archive has a front page too."""
+    with workspace.database.transaction() as connection:
+        return Period(min(articles.newest(connection), datetime.now(UTC)) - timedelta(1))
+
+
+def _members(workspace: Workspace, period: Period, outlets: int = 1) -> pl.DataFrame:
+    with workspace.database.transaction() as connection:
+        headlines = stories.members(connection, *period, outlets=outlets)
+    return _marked(headlines)
+
+
+def _marked(headlines: pl.DataFrame) -> pl.DataFrame:
+    return mark_independent(headlines.with_columns(one_spelling(headlines["outlet"])))
+
+
+def top_stories(workspace: Workspace, period: Period, budget: Budget, report: Report) -> pl.DataFrame:
+    cluster_new(workspace, budget, report, *period)
+    return rank_stories(_members(workspace, period))
+
+
+def story_headlines(workspace: Workspace, story: int) -> pl.DataFrame:
+    """`story, published, outlet, title, url, score, independent`, the earliest first."""
+    with workspace.database.transaction() as connection:
+        headlines = stories.of_story(connection, story)
+        if headlines.is_empty():
+            raise InputError(f"There is no story {story}. `tonewatch stories` lists their ids.")
+        tones = scores.answers(connection, workspace.plan(connection).tone, headlines["id"])
+    scored = _marked(headlines).join(tones.select("id", score=pl.col("value").fill_nan(None)), on="id", how="left")
+    return scored.sort("published", "id").select("story", "published", "outlet", "title", "url", "score", "independent")
+
+
+def outlet_framing(
+    workspace: Workspace, period: Period, topic: str | None, budget: Budget, report: Report
+) -> pl.DataFrame:
+    """Under a budget, each week's stories are scored whole in a random order, and used up to the first that is not."""
+    cluster_new(workspace, budget.part(0.5), report, *period)
+    if budget.left > 0:
+        workspace.find_models(budget)
+    with workspace.database.transaction() as connection:
+        plan = workspace.plan(connection)
+    if topic and topic not in plan.topics:
+        raise InputError(f"There is no topic {topic!r}. The store has {', '.join(plan.topics) or 'none'}.")
+    questions = [plan.tone, *([plan.topics[topic]] if topic else [])]
+    shared = _shared_stories(workspace, period)
+    order = scoring_order(shared.unique("story").select("story", "rank", "window")).select("story")
+    backlog = order.join(shared, on="story", maintain_order="left")["id"]
+    answers = score_on_demand(workspace, backlog, questions, budget, report)
+
+    rows = shared.join(answers, on="id").filter(below_frontier(pl.col("answered").all().over("story")))
+    sheet = workspace.sheet()
+    sample = sheet.sample(topic).filter(period.holds(pl.col("published")))
+    if topic:
+        threshold = workspace.settings.threshold
+        rows = rows.filter(pl.col("weight").mean().over("story") >= threshold)
+        sample = sample.filter(pl.col("weight") >= threshold)
+    with workspace.database.transaction() as connection:
+        known = pl.DataFrame(pl.Series("outlet", articles.outlets(connection), pl.String))
+    names = dict(zip(known["outlet"], one_spelling(known["outlet"]), strict=True))
+    voices, coverage = (
+        frame.with_columns(pl.col("outlet").replace(names), pl.col("score").fill_nan(None)) for frame in (rows, sample)
+    )
+    table = compare_outlets(voices_of(voices), coverage)
+    return table.with_columns(exploratory=bool(topic or period.since or period.until))
+
+
+def _shared_stories(workspace: Workspace, period: Period) -> pl.DataFrame:
+    """The independent headlines of stories with enough newsrooms that began in the period, under the story's rank."""
+    began, first = pl.col("published").min().over("story"), pl.col("rank").sort_by("id").first().over("story")
+    return (
+        _members(workspace, period, MIN_NEWSROOMS)
+        .with_columns(began=began, rank=first, window=began.dt.truncate("1w"))
+        .filter("independent", period.holds(pl.col("began")))
+        .filter(pl.col("outlet").n_unique().over("story") >= MIN_NEWSROOMS)
+    )

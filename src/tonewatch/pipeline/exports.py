@@ -1,0 +1,32 @@
+"""The store's articles and scores as whole tables."""
+
+import polars as pl
+
+from tonewatch.pipeline.workspace import Workspace
+from tonewatch.scoring.questions import is_word_list
+from tonewatch.store import articles, scores
+
+_SCORE = pl.col("score").fill_nan(None)
+
+
+def _matched(tone_model: str) -> dict[str, pl.Expr]:
+    """A word list's empty score may mean that no word matched."""
+    return {"matched": pl.col("score").is_not_nan()} if is_word_list(tone_model) else {}
+
+
+def articles_table(workspace: Workspace) -> pl.DataFrame:
+    with workspace.database.transaction() as connection:
+        tone = workspace.plan(connection).tone
+        details, tones = articles.details(connection), scores.answers(connection, tone).rename({"value": "score"})
+    rows = details.join(tones, on="id", how="left", maintain_order="left")
+    named = "id", "published", "outlet", "title", "url", _SCORE, "story", "first_seen", "forwarded"
+    return rows.select(*named, **_matched(tone.model))
+
+
+def scores_table(workspace: Workspace) -> pl.DataFrame:
+    sheet = workspace.sheet()
+    with workspace.database.transaction() as connection:
+        titles = articles.details(connection).select("title", article="id")
+    rows = sheet.scored_articles().join(titles, on="article", maintain_order="left")
+    named = "published", _SCORE, "topic", "weight", "outlet", "article", "title", "scored_share"
+    return rows.select(*named, **_matched(sheet.plan.tone.model))

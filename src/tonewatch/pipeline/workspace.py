@@ -1,0 +1,63 @@
+"""A store with its settings, and the models that it has pinned: what every stage of the pipeline works on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tonewatch.budget import Budget
+from tonewatch.pipeline.plan import Plan, chosen_models
+from tonewatch.pipeline.sheet import Sheet
+from tonewatch.scoring import hub
+from tonewatch.scoring.questions import is_ready_made
+from tonewatch.scoring.scorer import ToneScorer, check_labels, load_scorer
+from tonewatch.settings import Settings
+from tonewatch.store import scores
+from tonewatch.store.database import Database
+from tonewatch.store.scores import Pin, Question
+
+
+@dataclass
+class Workspace:
+    database: Database
+    settings: Settings
+    # Models that were found, and are pinned once they have loaded and passed their check.
+    _found: dict[str, Pin] = field(default_factory=dict)
+
+    def plan(self, connection: Connection) -> Plan:
+        return Plan.of(self.settings, self._found | scores.pinned(connection), scores.asked(connection))
+
+    def sheet(self) -> Sheet:
+        with self.database.transaction() as connection:
+            return Sheet.read(connection, self.plan(connection), self.settings.method.calendar)
+
+    def find_models(self, budget: Budget) -> None:
+        """Settle the revisions of the tone and topic models, downloading those that the store has not used yet."""
+        with self.database.transaction() as connection:
+            pins = self._found | scores.pinned(connection)
+        for name in chosen_models(self.settings):
+            if name and name not in pins and not is_ready_made(name):
+                self.files(name, budget)
+
+    def files(self, name: str, budget: Budget) -> hub.ModelFiles:
+        with self.database.transaction() as connection:
+            pin = (self._found | scores.pinned(connection)).get(name)
+        with budget.paused():
+            files = hub.locate(name, pin.revision if pin else None)
+        self._found[name] = Pin(name, files.revision, files.kind)
+        return files
+
+    def pin(self, name: str) -> None:
+        with self.database.transaction(write=True) as connection:
+            if name not in scores.pinned(connection):
+                scores.pin(connection, self._found[name])
+
+    def scorers(self, questions: Iterable[Question], tone: Question, budget: Budget) -> dict[str, ToneScorer]:
+        settings, loaded = self.settings, {}
+        for question in questions:
+            files = self.files(question.model, budget)
+            check_labels(files, for_topics=question != tone)
+            loaded[question.model] = load_scorer(files, settings.device, settings.precision, settings.check_model)
+        for name in loaded:
+            self.pin(name)
+        return loaded

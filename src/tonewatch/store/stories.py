@@ -1,0 +1,77 @@
+"""Queries about stories, and the embeddings that the next poll will need."""
+
+from datetime import datetime
+
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, select, update
+
+from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
+from tonewatch.store.schema import articles, embeddings
+
+_TITLED = articles.c.title.is_not(None)
+_WAITING = articles.c.story.is_(None) & _TITLED
+_HEADLINES = select(*articles.c["id", "story", "published", "outlet", "title", "url", "forwarded"])
+
+
+def _between(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
+    published = articles.c.published
+    return [
+        *([published >= int(since.timestamp())] if since else []),
+        *([published < int(until.timestamp())] if until else []),
+    ]
+
+
+def _read(connection: Connection, query: Select[*tuple[object, ...]]) -> pl.DataFrame:
+    return read_frame(connection, query).with_columns(instants("published"))
+
+
+def waiting(connection: Connection, since: datetime | None = None, until: datetime | None = None) -> pl.Series:
+    """When each headline without a story was published, in order."""
+    query = select(articles.c.published).where(_WAITING, *_between(since, until)).order_by(articles.c.published)
+    return _read(connection, query)["published"]
+
+
+def published_between(connection: Connection, since: datetime, until: datetime) -> pl.DataFrame:
+    query = select(*articles.c["id", "story", "published", "outlet", "title"])
+    return _read(connection, query.where(_TITLED, *_between(since, until)))
+
+
+def assign(connection: Connection, placed: pl.DataFrame) -> None:
+    """Store `id, story`. A headline that has a story keeps it."""
+    statement = update(articles).where(articles.c.id == bindparam("article"), articles.c.story.is_(None))
+    connection.execute(statement, placed.select("story", article="id").to_dicts())
+
+
+def forget(connection: Connection) -> None:
+    connection.execute(update(articles).values(story=None))
+
+
+def members(
+    connection: Connection, since: datetime | None, until: datetime | None, *, outlets: int = 1
+) -> pl.DataFrame:
+    """Every headline of the stories that ran in the period and have several headlines, from at least `outlets`."""
+    other = articles.alias()
+    running = select(articles.c.story).where(*_between(since, until))
+    large = select(other.c.story).group_by(other.c.story)
+    large = large.having(func.count() > 1, func.count(other.c.outlet.distinct()) >= outlets)
+    wanted = large.where(other.c.story.in_(running)) if since or until else large
+    query = _HEADLINES.add_columns(articles.c.identity.label("rank")).where(articles.c.story.in_(wanted))
+    return _read(connection, query).sort("id")
+
+
+def of_story(connection: Connection, story: int) -> pl.DataFrame:
+    return _read(connection, _HEADLINES.filter_by(story=story if 0 < story < 2**31 else 0))
+
+
+def known_vectors(connection: Connection, revision: str, ids: pl.Series) -> pl.DataFrame:
+    query = select(embeddings.c.article_id.label("id"), embeddings.c.vector).filter_by(revision=revision)
+    return read_matching(connection, query, embeddings.c.article_id, ids)
+
+
+def keep_vectors(connection: Connection, revision: str, vectors: pl.DataFrame, since: datetime) -> None:
+    """Store `id, vector`, and drop those of headlines from before `since`."""
+    published = select(articles.c.published).where(articles.c.id == embeddings.c.article_id).scalar_subquery()
+    insert_rows(
+        connection, embeddings, vectors.select("vector", article_id="id", revision=pl.lit(revision)), replace=True
+    )
+    connection.execute(delete(embeddings).where(published < int(since.timestamp())))
