@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tiny_models
+from postgres_server import running_postgres
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -40,5 +41,18 @@ def quick_models(tiny_finbert, tiny_nli, monkeypatch):
         "topic_model": tiny_nli,
         "topics": topics,
         "check_model": False,
-        "story_model": "words",
     }
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request, monkeypatch):
+    """Runs a test on each engine, as the default store of `Monitor` and the command line."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("TONEWATCH_DB", request.getfixturevalue("postgres").new_database())
+    return request.param

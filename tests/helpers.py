@@ -53,3 +53,10 @@ def news(days=28, per_day=12, seed=0, warm="Courier"):
             link = f"https://{outlet.lower()}.example/{event}"
             rows.append((start + timedelta(seconds=rng.randrange(9_000)), outlet, " ".join(words), link, event))
     return pl.DataFrame(rows, ["published", "outlet", "title", "url", "event"], orient="row")
+
+
+def from_outlets(levels=None, days=140, per_day=30, **options):
+    """`scored`, shared at random among outlets that each have a level of their own."""
+    levels, rows = levels or {"Gloom": -0.3, "Plain": 0.0, "Cheer": 0.2}, scored(days, per_day, noise=0.2, **options)
+    names = pl.Series("outlet", np.random.default_rng(7).choice(list(levels), len(rows)))
+    return rows.with_columns(names, (pl.col("score") + names.replace_strict(levels)).clip(-1, 1))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tonewatch.report.files import write_paper, write_report
     from tonewatch.scoring.texts import score
     from tonewatch.smoothing import smooth
+    from tonewatch.store.search import Query
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Monitor",
     "NotEnoughDataError",
     "Priors",
+    "Query",
     "SourceOptions",
     "StoreError",
     "Study",
@@ -47,6 +49,7 @@ _HOMES = {
     "Hyperprior": "model.priors",
     "Monitor": "monitor",
     "Priors": "model.priors",
+    "Query": "store.search",
     "Study": "model.study",
     "cluster": "grouping",
     "framing": "grouping",

@@ -10,12 +10,12 @@ from tonewatch.scoring.questions import STORY_MODEL, WORDS
 from tonewatch.scoring.scorer import Precision
 from tonewatch.stories.clustering import Embed, place
 from tonewatch.stories.framing import compare_outlets, voices_of
-from tonewatch.stories.newsrooms import mark_independent, one_spelling
+from tonewatch.stories.newsrooms import mark_independent
 from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Table
 from tonewatch.tables.dates import DateOrder, parse_instants
 from tonewatch.tables.inputs import COLUMNS
 from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
-from tonewatch.tables.text import plain, tidy
+from tonewatch.tables.text import one_spelling, plain, tidy
 
 
 def cluster(

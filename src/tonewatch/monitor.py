@@ -2,49 +2,50 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from contextlib import closing
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import polars as pl
 
 from tonewatch.budget import Budget
 from tonewatch.collect.options import SourceOptions
-from tonewatch.errors import InputError, ModelError, NotEnoughDataError, TonewatchWarning
+from tonewatch.errors import InputError, ModelError, TonewatchWarning
 from tonewatch.model.periods import Day
 from tonewatch.pipeline.adding import Added, add_source
 from tonewatch.pipeline.audit import Audit, audit
 from tonewatch.pipeline.exports import articles_table, scores_table
 from tonewatch.pipeline.fetching import Fetched, fetch
 from tonewatch.pipeline.progress import Progress, Report, unreported
+from tonewatch.pipeline.queries import matching, scored_matches
+from tonewatch.pipeline.reference import rebase
 from tonewatch.pipeline.registry import Registry
 from tonewatch.pipeline.scoring import score_backlog
-from tonewatch.pipeline.sheet import Sheet
+from tonewatch.pipeline.views import View
+from tonewatch.pipeline.vintages import Vintages
 from tonewatch.pipeline.workspace import Workspace
-from tonewatch.report.provenance import Provenance, ScorerInfo
 from tonewatch.scoring import hub
-from tonewatch.scoring.questions import TOPIC_PROMPT, is_ready_made
 from tonewatch.scoring.scorer import check_labels
 from tonewatch.settings import Settings, load_settings, recalled, worth_remembering
-from tonewatch.store import articles, scores
+from tonewatch.store import published, scores, search
 from tonewatch.store import settings as stored_settings
+from tonewatch.store.copying import copy_store
 from tonewatch.store.database import Database
 from tonewatch.store.scores import Pin
+from tonewatch.store.search import Query
+from tonewatch.tables.outside import outside_series
 
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
+    from tonewatch.pipeline.indexing import Indexer
+    from tonewatch.pipeline.publishing import Reported
 
 Export = Literal["articles", "scores", "series", "parameters", "stories", "outlets"]
 Limit = Budget | float | str | None
 # Of a run's budget, before scoring; stories also get whatever scoring leaves. Starting them takes some seconds.
 STORIES_SHARE, LEAST_FOR_STORIES = 0.03, 8.0
-
-
-class Reported(NamedTuple):
-    """A written report's index, and how much scoring stands behind it."""
-
-    fit: "Fit"
-    provenance: Provenance
+QUERIES_SHARE = 0.15
 
 
 class Monitor:
@@ -60,7 +61,11 @@ class Monitor:
         with self._database.transaction() as connection:
             self._recalled = recalled(stored_settings.recall(connection), self._flags)
         self._workspace = Workspace(self._database, load_settings(self._flags, self._recalled))
-        self.path, self.sources = self._database.path, Registry(self._database)
+        self.path, self.sources, self.vintages = (
+            self._database.path,
+            Registry(self._database),
+            Vintages(self._workspace),
+        )
 
     @property
     def settings(self) -> Settings:
@@ -144,19 +149,42 @@ class Monitor:
         """The headlines at the ends of each scale. `labels` is a file or frame of your own `title, label`."""
         return audit(self._workspace, top, labels)
 
-    def fit(self) -> "Fit":
-        """The index, from the articles below each window's scoring frontier."""
-        return self._fit(self._workspace.sheet())
+    def fit(self, *, budget: Limit = None, progress: Report = unreported, **view: Any) -> "Fit":
+        """The index, from the articles below each window's scoring frontier.
 
-    def report(self, out: str | Path, *, paper: bool = False) -> Reported:
-        """Write `report.html`, `series.csv` and `parameters.csv`; with `paper`, also the paper's tables and figures."""
-        from tonewatch.report.files import write_paper, write_report
+        `view` may hold `as_of`, `realtime`, `overall`, `group` and `query`. A query's matches are scored first, within
+        the budget.
+        """
+        return self._indexer(View(**view), budget, progress).fit()
 
-        sheet = self._workspace.sheet()
-        fit, provenance = self._fit(sheet), self._provenance(sheet)
-        (write_paper if paper else write_report)(fit, out, provenance)
+    def explain(
+        self, fit: "Fit", topic: str, by: str = "story", since: Day | None = None, until: Day | None = None
+    ) -> pl.DataFrame:
+        """`Fit.explain`, with each story's first headline and link."""
+        from tonewatch.pipeline.publishing import explained
+
+        return explained(self._workspace, fit, topic, by, since, until)
+
+    def report(
+        self,
+        out: str | Path,
+        *,
+        paper: bool = False,
+        compare: Any = None,
+        budget: Limit = None,
+        progress: Report = unreported,
+        **view: Any,
+    ) -> "Reported":
+        """Write `report.html` and its tables, and keep the series as a vintage.
+
+        `paper` adds the paper's tables and figures, and `compare` an outside series from a file or frame.
+        """
+        from tonewatch.pipeline.publishing import publish
+
+        outside = None if compare is None else outside_series(compare)
+        reported = publish(self._indexer(View(**view), budget, progress), Path(out), outside, paper=paper)
         self._remember()
-        return Reported(fit, provenance)
+        return reported
 
     def run(
         self,
@@ -166,34 +194,92 @@ class Monitor:
         budget: Limit = None,
         progress: Report = unreported,
         fetched: Callable[[Fetched], object] = lambda _: None,
-    ) -> Reported:
-        """Add, fetch, score and report, all within the budget."""
-        budget = Budget.of(budget)
+        compare: Any = None,
+        **view: Any,
+    ) -> "Reported":
+        """Add, fetch, score, cluster and report, all within the budget."""
+        from tonewatch.pipeline.publishing import reserve_for_report
+
+        budget, chosen = Budget.of(budget), View(**view)
+        # Mistakes show now, not after the scoring.
+        if compare is not None:
+            outside_series(compare)
+        chosen.check(self.settings)
         for source in [sources] if isinstance(sources, str | Path) else sources:
             self.add(source)
         fetched(self.fetch())
-        Path(out).mkdir(parents=True, exist_ok=True)  # fail now, not after the scoring
+        Path(out).mkdir(parents=True, exist_ok=True)
         if budget.limited:
-            self._reserve_for_report(budget)
-        self._cluster_if_possible(budget.part(STORIES_SHARE), progress)
+            reserve_for_report(self._workspace, chosen, budget)
+            self._cluster_if_possible(budget.part(STORIES_SHARE), progress)
+            queries = [self._workspace.query(chosen.query)] if chosen.query else self.queries()
+            for query in queries:
+                scored_matches(self._workspace, query, None, budget.part(QUERIES_SHARE / len(queries)), progress)
         self.score(budget, progress)
         self._cluster_if_possible(budget, progress)
-        return self.report(out)
+        return self.report(out, compare=compare, budget=budget, progress=progress, **view)
 
-    def export(self, table: Export, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+    def alerts(self, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+        """Look for new alerts, send any that wait to the webhook, and return all so far, the newest first."""
+        from tonewatch.pipeline.alerts import check
+        from tonewatch.pipeline.webhook import deliver
+
+        check(self._indexer(View(), budget, progress))
+        if self.settings.webhook:
+            deliver(self._database, self.settings.webhook.get_secret_value())
+        with self._database.transaction() as connection:
+            return published.listed_alerts(connection)
+
+    def queries(self) -> list[Query]:
+        return self._workspace.saved_queries()
+
+    def save_query(self, query: Query) -> int:
+        """Save a query, or replace the one of its name. Returns how many headlines match so far."""
+        with self._database.transaction(write=True) as connection:
+            search.save(connection, query)
+        return len(matching(self._workspace, query))
+
+    def remove_query(self, name: str) -> None:
+        with self._database.transaction(write=True) as connection:
+            search.remove(connection, name)
+
+    def rebase(self, since: Day | None = None, until: Day | None = None) -> pl.DataFrame:
+        """Take the reference mix from another period, by default the last 13 weeks. Returns the outlets' shares."""
+        return rebase(self._workspace, self.settings.method.calendar.period(since, until))
+
+    def export(
+        self,
+        table: Export,
+        *,
+        vintage: int | Day | None = None,
+        budget: Limit = None,
+        progress: Report = unreported,
+        **view: Any,
+    ) -> pl.DataFrame:
         """A whole table. `scores` is what the index uses, so `smooth` turns it into the same series.
 
-        `stories` and `outlets` first cluster and score what they need, within the budget.
+        `stories` and `outlets` first cluster and score what they need, within the budget. `view` is as for `fit`.
         """
+        if table not in get_args(Export):
+            raise InputError(f"The tables are {', '.join(get_args(Export))}, not {table!r}.")
+        if vintage is not None:
+            return self.vintages.table(vintage, table, View(**view).subject)
         if table in ("series", "parameters"):
-            return self.fit().series if table == "series" else self.fit().parameters
+            fit = self.fit(budget=budget, progress=progress, **view)
+            return fit.series if table == "series" else fit.parameters
+        if table == "scores":
+            indexer = self._indexer(View(**view), budget, progress)
+            return scores_table(indexer.evidence(indexer.view)[0].rows, indexer.sheet.plan.tone.model)
+        if View(**view) != View():
+            raise InputError(f"The {table} are always exported whole: dates, queries and groups choose a series.")
         if table == "stories":
             return self.stories(date(2, 1, 1), budget=budget, progress=progress)
-        if table == "outlets":
-            return self.outlets(budget=budget, progress=progress)
-        if table not in ("articles", "scores"):
-            raise InputError(f"The tables are {', '.join(get_args(Export))}, not {table!r}.")
-        return articles_table(self._workspace) if table == "articles" else scores_table(self._workspace)
+        return self.outlets(budget=budget, progress=progress) if table == "outlets" else articles_table(self._workspace)
+
+    def copy_to(self, db: str | Path) -> dict[str, int]:
+        """Copy the whole store into an empty one, on either engine. Returns the rows of each table."""
+        with closing(Database(str(db), create=True)) as target:
+            return copy_store(self._database, target)
 
     def pins(self) -> list[Pin]:
         with self._database.transaction() as connection:
@@ -224,51 +310,8 @@ class Monitor:
             earlier = recalled(stored_settings.recall(connection), flags)
             stored_settings.remember(connection, earlier | worth_remembering(self.settings, flags))
 
-    def _fit(self, sheet: Sheet) -> "Fit":
-        from tonewatch.smoothing import fit_articles
+    def _indexer(self, view: View, budget: Limit, progress: Report) -> "Indexer":
+        from tonewatch.pipeline.indexing import Indexer
 
-        if sheet.frame.is_empty():
-            raise NotEnoughDataError("The store has no articles. Bring some with `tonewatch add SOURCE`.")
-        scored = sheet.scored_articles()
-        if scored.is_empty():
-            raise NotEnoughDataError(
-                f"No article has been scored by {sheet.plan.tone.model} for these topics. Run `tonewatch score`, "
-                "or allow a longer --budget."
-            )
-        if unscorable := len(sheet.frame) - len(sheet.scorable):
-            warnings.warn(
-                f"Articles that lack a title or a ready-made score are outside the index: {unscorable:,}.",
-                TonewatchWarning,
-                stacklevel=3,
-            )
-        windows = self.settings.method.calendar.windows(sheet.frame["published"], datetime.now(UTC))
-        return fit_articles(scored, windows, sheet.topics, self.settings.method)
-
-    def _provenance(self, sheet: Sheet) -> Provenance:
-        with self._database.transaction() as connection:
-            outlets = len(articles.outlets(connection))
-        topics = sheet.plan.topics
-        topic_scorer = next(
-            (ScorerInfo(question.model, question.revision, TOPIC_PROMPT) for question in topics.values()), None
-        )
-        return Provenance(
-            source=self._database.path.name,
-            articles=len(sheet.frame),
-            outlets=outlets,
-            scored=len(sheet.fully_scored),
-            seconds_left=sheet.seconds_left,
-            tone=ScorerInfo(*sheet.plan.tone),
-            topic=topic_scorer,
-            descriptions={} if topic_scorer and is_ready_made(topic_scorer.model) else self.settings.topics,
-        )
-
-    def _reserve_for_report(self, budget: Budget) -> None:
-        """Pay the one-off costs (compiling, bundling) now by a rehearsal, and hold back time for the real report."""
-        from tonewatch.report.files import rehearse
-
-        rehearse()
-        with self._database.transaction() as connection:
-            published = articles.timeline(connection)["published"]
-        windows = len(self.settings.method.calendar.windows(published, datetime.now(UTC))) if len(published) else 0
-        per_topic = 1e-4 * windows + 4e-6 * len(published)
-        budget.reserve(2.5 + 0.005 * budget.seconds + per_topic * (1 + len(self.settings.topics)))
+        view.check(self.settings)
+        return Indexer(self._workspace, view, Budget.of(budget), progress)

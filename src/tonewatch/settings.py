@@ -1,5 +1,6 @@
 """Settings: flags over environment variables over `tonewatch.toml` over what a store remembers."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, fields
@@ -17,7 +18,7 @@ from pydantic_settings import (
 )
 
 from tonewatch.errors import InputError
-from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method
+from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method, Noise
 from tonewatch.model.priors import Preset, Priors, Variant
 from tonewatch.scoring.hub import canonical_name
 from tonewatch.scoring.questions import PAPER_TOPICS, is_ready_made, is_word_list, topic_descriptions
@@ -35,6 +36,7 @@ class Settings(BaseSettings):
 
     timeout: PositiveFloat = 20
     per_host: PositiveInt = 6
+    webhook: SecretStr | None = None
     telegram_api_id: int | None = None
     telegram_api_hash: SecretStr | None = None
 
@@ -52,6 +54,11 @@ class Settings(BaseSettings):
     seed: int = 0
     draws: int = DEFAULT_DRAWS
     priors: Priors | None = None
+    noise: Noise = "gaussian"
+    fixed_mix: bool = True
+    merge_copies: bool = True
+    reach: dict[str, float] | None = None
+    groups: dict[str, list[str]] = {}
 
     @field_validator("topics", mode="before")
     @classmethod
@@ -88,6 +95,13 @@ class Settings(BaseSettings):
     @classmethod
     def _resolve_folder(cls, name: Any) -> Any:
         return canonical_name(str(name)) if isinstance(name, str | Path) else name
+
+    @field_validator("webhook")
+    @classmethod
+    def _check_webhook(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url.get_secret_value(), re.IGNORECASE):
+            raise ValueError("give an http or https address, without a user name")
+        return url
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:
@@ -138,6 +152,7 @@ def worth_remembering(settings: Settings, flags: Mapping[str, Any]) -> dict[str,
         "story_model",
         "topics",
         "check_model",
+        "groups",
         *(field.name for field in fields(Method)),
     }
     return settings.model_dump(mode="json", include=kept & set(flags))

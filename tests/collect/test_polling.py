@@ -16,6 +16,8 @@ from tonewatch import InputError, Monitor, SourceOptions
 from tonewatch.collect.addresses import is_public_ip
 from tonewatch.collect.download import open_downloader
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 pytestmark = pytest.mark.filterwarnings("ignore::tonewatch.TonewatchWarning")
 GOOD = rss(item("Port reopens"))
 

@@ -79,7 +79,7 @@ def test_state_draws_have_the_exact_joint_distribution(case):
     y, n = readings(case["seed"], length)
     states = np.empty((length, 100))
     lanes = [np.full(100, value) for value in (-0.2, theta, (sigma_eta / sigma) ** 2, sigma)]
-    kalman.sample_states(y, n, *lanes, np.random.default_rng(1), states)
+    kalman.sample_states(y[None], n[None], *lanes, np.random.default_rng(1), states)
     variates = np.random.default_rng(1).standard_normal(states.shape)
     coefficients = np.linalg.lstsq(np.vstack([np.ones(100), variates]).T, states.T)[0]
     mean, covariance = dense_posterior(y, n, -0.2, theta, sigma_eta, sigma)

@@ -14,6 +14,8 @@ from tonewatch import Monitor
 from tonewatch.scoring.backlog import below_frontier, scoring_order
 from tonewatch.scoring.scorer import Scorer
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 
 @pytest.fixture
 def monitor(quick_models):

@@ -12,6 +12,8 @@ from tonewatch.scoring.embedder import Embedder
 from tonewatch.scoring.questions import STORY_MODEL
 from worlds import b_cubed
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 
 def add(monitor, rows, name="news.parquet"):
     rows.write_parquet(name)

@@ -14,6 +14,8 @@ from helpers import headlines, scored
 from tonewatch import InputError, Monitor, SourceOptions
 from tonewatch.tables import read
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 ROWS = [
     ("2024-01-13T09:30:00Z", "Courier", 'Caf\u00e9 shuts; owner says "never again", leaves'),
     ("2024-01-14T18:00:00Z", "Ledger", "Markets rally"),

@@ -1,6 +1,7 @@
 """The commands that bring news in."""
 
 import signal
+import time
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ from tonewatch.cli.options import (
     SOURCES,
     STORE,
     STORIES,
+    WEBHOOK,
     WINDOWS,
     ZONE,
     Flags,
@@ -58,13 +60,13 @@ def fetch(
 
 
 @app.command()
-@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL)
+@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, WEBHOOK)
 def watch(
     settings: Flags,
     out: Out = DEFAULT_OUT,
     every: Annotated[str, typer.Option(help="From the start of one round to the next.")] = "1h",
 ) -> None:
-    """Fetch, score and report, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
+    """Fetch, score, report and alert, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
     from tonewatch.pipeline.watching import repeat
 
     def cycle(budget: Budget) -> None:
@@ -75,6 +77,10 @@ def watch(
                 log(f"Wrote {out / 'report.html'}.")
             except tonewatch.NotEnoughDataError as error:
                 log(f"No index yet. {error}")
+            finally:  # a silent source deserves its alert whatever else failed
+                for raised, text in monitor.alerts(budget=0)["raised", "text"].reverse().rows():
+                    if raised.timestamp() >= int(time.time() - budget.elapsed):
+                        log(f"Alert: {text}")
 
     if (seconds := Budget(every).seconds) < 1:
         raise tonewatch.InputError("--every must be at least a second.")

@@ -12,11 +12,15 @@ from tonewatch.budget import Budget
 from tonewatch.cli import STARTED
 from tonewatch.errors import InputError
 
+_DB_HELP = "The store: a SQLite file or a postgresql:// URL. Default: TONEWATCH_DB, else tonewatch.db."
+
 Flags = dict[str, Any]
 Out = Annotated[Path, typer.Option(help="The folder for the report.")]
 BudgetFlag = Annotated[
     str | None, typer.Option("--budget", help="The whole command's wall time, downloads aside, such as 10m or 2h.")
 ]
+Db = Annotated[str | None, typer.Option(help=_DB_HELP, show_default=False)]
+Compare = Annotated[Path | None, typer.Option(help="A file of dates and values to draw beside the index.")]
 AsJson = Annotated[bool, typer.Option("--json", help="JSON instead of a table.")]
 Since = Annotated[str | None, typer.Option(help="The first day, such as 2024-01-31.", show_default=False)]
 Until = Annotated[str | None, typer.Option(help="The last day.", show_default=False)]
@@ -35,9 +39,7 @@ class Group(NamedTuple):
     flags: dict[str, tuple[Any, str]]  # name: type, help
 
 
-STORE = Group(
-    "settings", "Options", {"db": (str, "The store, a SQLite file. Default: TONEWATCH_DB, else tonewatch.db.")}
-)
+STORE = Group("settings", "Options", {"db": (str, _DB_HELP)})
 ZONE = Group(
     "settings", "Windows", {"timezone": (str, "Zone of the windows, and of times that name none. Default: UTC.")}
 )
@@ -61,10 +63,35 @@ MODEL = Group(
     {
         "variant": (Literal["hierarchical", "pooled", "noise-only", "homoscedastic"], "Default: hierarchical."),
         "threshold": (float, "Relevance below this counts as none. Default: 0.25."),
+        "noise": (
+            Literal["gaussian", "student"],
+            "student keeps one-window shocks out of the line. Default: gaussian.",
+        ),
+        "no_fixed_mix": (bool, "Do not adjust for the outlets' levels."),
+        "no_merge_copies": (bool, "Count every copy of a headline."),
         "seed": (int, "Seed of the sampler. Default: 0."),
         "draws": (int, "Kept draws in each of the 8 chains. Default: 500."),
     },
 )
+TIMING = Group(
+    "view",
+    "Index",
+    {
+        "as_of": (str, "Use only what was known before this day began."),
+        "realtime": (bool, "Add each window's level as it seemed at the time, by refitting at every window."),
+    },
+)
+SUBJECT = Group(
+    "view",
+    "Index",
+    {
+        **TIMING.flags,
+        "query": (str, "The tone of the headlines that a saved query or any phrase matches."),
+        "group": (str, "Only the outlets of this group, from tonewatch.toml."),
+        "overall": (bool, "One series for all headlines, in place of the topics."),
+    },
+)
+WEBHOOK = Group("settings", "Options", {"webhook": (str, "Post each alert here, once. Default: TONEWATCH_WEBHOOK.")})
 SCORERS = Group(
     "settings",
     "Scoring",
@@ -174,8 +201,8 @@ def _translated(flags: Flags) -> Flags:
         flags["topics"] = flags.pop("topic", [])
     if "keyword" in flags:
         flags["keywords"] = flags.pop("keyword")
-    if flags.pop("no_check_model", False):
-        flags["check_model"] = False
+    for name in [name for name in flags if name.startswith("no_")]:
+        flags[name.removeprefix("no_")] = not flags.pop(name)
     if flags.get("scale", "unbounded") != "unbounded":
         try:
             low, high = map(float, flags["scale"].replace("..", ",").replace(":", ",").split(","))

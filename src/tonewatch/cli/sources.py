@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import tonewatch
-from tonewatch.cli.options import STORE, AsJson, Flags, with_flags
+from tonewatch.cli.options import STORE, AsJson, Db, Flags, with_flags
 from tonewatch.cli.tables import show_json, show_table
 
 app = typer.Typer()
@@ -17,7 +17,7 @@ Names = Annotated[list[str], typer.Argument(help="Ids or addresses, as `tonewatc
 @app.callback(invoke_without_command=True)
 def sources(
     context: typer.Context,
-    db: Annotated[str | None, typer.Option(help=STORE.flags["db"][1], show_default=False)] = None,
+    db: Db = None,
     as_json: AsJson = False,
 ) -> None:
     """Show each source's health; or pause, resume, remove, rename, merge and export them."""

@@ -120,10 +120,12 @@ def fetch_summary(fetched: "Fetched") -> str:
 
 
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
-    from tonewatch.report.wording import coverage, headline, topic_summaries
+    from tonewatch.report.wording import coverage, headline, topic_summaries, tracking, tracking_sentence
 
     if scored := coverage(provenance):
         print(scored)
+    if provenance.subject:
+        print(printable(provenance.subject))
     print(headline(fit))
     width = max(map(len, fit.topics))
     print(f"{'':{width}}  latest {fit.readings.noun} (90% band)")
@@ -132,4 +134,6 @@ def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
         if row.unmatched_share is not None:
             verdict += f"; no word matched in {row.unmatched_share:.0%}"
         print(f"{row.topic:{width}}  {row.latest:+.2f} ({row.lower:+.2f} to {row.upper:+.2f})  {verdict}")
+    for sentence in map(tracking_sentence, tracking(fit, provenance).to_dicts()):
+        print(printable(sentence))
     print(f"Report: {out / 'report.html'}")

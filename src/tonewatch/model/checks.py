@@ -31,7 +31,11 @@ def predictive_checks(fit: Fit) -> pl.DataFrame:
 
 def _check_topic(posterior: Posterior, topic: int) -> tuple[float, ...]:
     y, n = posterior.panel.y[:, topic], posterior.panel.n[:, topic]
-    states, sigma, observed = posterior.states(topic), posterior.topic(topic).sigma, np.flatnonzero(n)
+    states, sigma, observed = (
+        posterior.states(topic, exact_readings=True),
+        posterior.topic(topic).sigma,
+        np.flatnonzero(n),
+    )
     position, outside = [], []
     for rows in np.array_split(observed, len(observed) // _CHUNK + 1):
         x, sd = states[rows], sigma / np.sqrt(n[rows, None])
@@ -68,13 +72,13 @@ def one_step_forecasts(fit: Fit) -> pl.DataFrame:
             rows = start + np.flatnonzero(n[start:])
             labels = {"window": fit.readings.windows["window"].gather(rows), "topic": [fit.topics[topic]] * len(rows)}
             if len(rows):
-                blocks.append(pl.DataFrame(labels | _forecast(past, position, y, n, rows)._asdict()))
+                blocks.append(pl.DataFrame(labels | forecast_readings(past, position, y, n, rows)._asdict()))
     if not blocks:
         raise NotEnoughDataError(f"Forecast checks need news after the first {MIN_HISTORY} {fit.readings.noun}s.")
     return pl.concat(blocks).sort("window", "topic")
 
 
-class _Forecasts(NamedTuple):
+class Forecasts(NamedTuple):
     y: Array
     mean: Array
     sd: Array
@@ -82,7 +86,7 @@ class _Forecasts(NamedTuple):
     log_density: Array
 
 
-def _forecast(past: Posterior, topic: int, y: Array, n: Array, rows: np.ndarray) -> _Forecasts:
+def forecast_readings(past: Posterior, topic: int, y: Array, n: Array, rows: np.ndarray) -> Forecasts:
     draws = past.topic(topic)
     levels, variances = kalman.filter_states(y, n, draws.mu, draws.theta, draws.ratio)
     mean = draws.mu + draws.theta * levels[rows]
@@ -90,7 +94,7 @@ def _forecast(past: Posterior, topic: int, y: Array, n: Array, rows: np.ndarray)
     z = (y[rows, None] - mean) / sd
     log_density = logsumexp(-0.5 * z**2 - np.log(sd), axis=1) - np.log(len(draws.mu) * np.sqrt(2 * np.pi))
     spread = np.sqrt((sd**2).mean(axis=1) + mean.var(axis=1))
-    return _Forecasts(y[rows], mean.mean(axis=1), spread, ndtr(z).mean(axis=1), log_density)
+    return Forecasts(y[rows], mean.mean(axis=1), spread, ndtr(z).mean(axis=1), log_density)
 
 
 def forecast_coverage(forecasts: pl.DataFrame) -> pl.DataFrame:

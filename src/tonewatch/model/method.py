@@ -1,11 +1,16 @@
 """The choices, besides the data, that make an index; and the limits on its size."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Literal, get_args
 
 from tonewatch.errors import InputError
 from tonewatch.model.periods import MAX_WINDOWS, Calendar
 from tonewatch.model.priors import Preset, Priors, Variant, is_paper
+
+Noise = Literal["gaussian", "student"]
 
 THRESHOLD = 0.25
 DEFAULT_DRAWS, MIN_DRAWS, MAX_DRAWS = 500, 4, 100_000
@@ -14,17 +19,21 @@ MAX_TOPICS, MAX_CELLS = 1_000, 2_000_000
 
 @dataclass(frozen=True)
 class Method:
-    """See `tonewatch.smooth`. The window, its calendar and the threshold apply to articles."""
+    """See `tonewatch.smooth`. The fields from `window` on apply to articles."""
 
     variant: Variant = "hierarchical"
     preset: Preset | None = None
     seed: int = 0
     draws: int = DEFAULT_DRAWS
     priors: Priors | None = None
+    noise: Noise = "gaussian"
     window: str | None = None
     timezone: str = "UTC"
     week_start: str = "monday"
     threshold: float = THRESHOLD
+    fixed_mix: bool = True
+    merge_copies: bool = True
+    reach: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.draws, Integral) and MIN_DRAWS <= int(self.draws) <= MAX_DRAWS):
@@ -33,6 +42,11 @@ class Method:
             raise InputError(f"seed is a whole number of 0 or more, not {self.seed!r}.")
         if not 0 <= self.threshold <= 1:
             raise InputError(f"threshold is a relevance from 0 to 1, not {self.threshold!r}.")
+        if self.noise not in get_args(Noise):
+            raise InputError(f"The noise is gaussian or student, not {self.noise!r}.")
+        for outlet, reach in (self.reach or {}).items():
+            if not (isinstance(reach, Real) and math.isfinite(reach) and 0 <= float(reach) <= 1e12):
+                raise InputError(f"The reach of {outlet} is a number from 0 to 1e12, not {reach!r}.")
 
     @property
     def follows_paper(self) -> bool:
@@ -43,9 +57,10 @@ class Method:
         return Calendar(self.window or "week", self.timezone, self.week_start)
 
     def check_draws(self, windows: int, topics: int) -> None:
-        """One topic's states, or all topics' parameters, must fit in a few gigabytes."""
-        if self.draws > (most := 50_000_000 // max(windows, 16 * topics)):
-            raise InputError(f"A table of this size allows at most {most:,} draws, not {self.draws:,}.")
+        """One topic's states, or all topics' parameters and shocks, must fit in a few gigabytes."""
+        size = 4 * windows * topics if self.noise == "student" else max(windows, 16 * topics)
+        if self.draws > (most := 50_000_000 // size):
+            raise InputError(f"With {self.noise} noise, this table allows at most {most:,} draws, not {self.draws:,}.")
 
     def priors_for(self, *, articles: bool) -> Priors:
         """The paper's weekly priors are rescaled for articles in other windows. A user's stand as given."""

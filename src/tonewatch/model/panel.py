@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from tonewatch.model.kernels.compiled import Array
+
+ERROR_DRAWS = 16
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Panel:
     # Articles measure sigma directly, by their spread within windows. A precision of 0 means no measurement.
     measured_log_sigma: Array  # (topics,)
     measured_precision: Array  # (topics,)
+    # Draws of the error that the adjustments may have left in y. They hold across windows, so they are not noise.
+    errors: NDArray[np.float32] | None = None  # (windows, topics, ERROR_DRAWS)
 
     @classmethod
     def of(cls, y: Array, n: Array) -> "Panel":
@@ -30,18 +35,45 @@ class Panel:
 
     def with_equal_weights(self) -> "Panel":
         """The homoscedastic reading: sigma is the noise of a whole window, which articles do not measure."""
-        return Panel.of(self.y, (self.n > 0).astype(float))
+        return replace(Panel.of(self.y, (self.n > 0).astype(float)), errors=self.errors)
 
     def first(self, windows: int) -> "Panel":
-        return replace(self, y=self.y[:windows], n=self.n[:windows])
+        errors = None if self.errors is None else self.errors[:windows]
+        return replace(self, y=self.y[:windows], n=self.n[:windows], errors=errors)
 
     def select(self, topics: NDArray[np.bool_]) -> "Panel":
-        return Panel(
-            self.y[:, topics], self.n[:, topics], self.measured_log_sigma[topics], self.measured_precision[topics]
-        )
+        measured = self.measured_log_sigma[topics], self.measured_precision[topics]
+        errors = None if self.errors is None else self.errors[:, topics]
+        return Panel(self.y[:, topics], self.n[:, topics], *measured, errors)
+
+    def possible_errors(self, topic: int) -> Array:
+        """(draws, windows), in opposite pairs so that they move no mean. One row of zeros if there are none."""
+        if self.errors is None or not self.errors[:, topic].any():
+            return np.zeros((1, len(self.y)))
+        return np.ascontiguousarray(np.vstack([self.errors[:, topic].T, -self.errors[:, topic].T]), float)
 
     def varies(self) -> NDArray[np.bool_]:
         """Which topics have two readings that differ by more than rounding. The rest have no proper posterior."""
         observed = self.n > 0
         highest = self.y.max(axis=0, where=observed, initial=-np.inf)
         return np.asarray(highest - self.y.min(axis=0, where=observed, initial=np.inf) > 1e-12)
+
+
+def error_draws(loadings: Array, n: Array) -> NDArray[np.float32]:
+    """(windows, ERROR_DRAWS) with exactly the covariance of the leading components of `loadings` times normals."""
+    weighted = loadings * np.sqrt(n)[:, None]
+    directions = np.linalg.eigh(weighted.T @ weighted)[1][:, ::-1][:, :ERROR_DRAWS]
+    components = loadings @ directions
+    # An eigenvector's sign is arbitrary, and rounding must not flip it.
+    components *= np.sign(np.cos(np.arange(len(n))) @ components)
+    return np.asarray(components @ _EVEN_NORMALS[: components.shape[1]], np.float32)
+
+
+def _even_normals() -> Array:
+    """Rows that are uncorrelated and of unit variance. The first, which counts most, holds the normal's quantiles."""
+    rows = np.random.default_rng(0).standard_normal((ERROR_DRAWS, ERROR_DRAWS))
+    rows[0] = ndtri(0.5 + (np.arange(ERROR_DRAWS) + 0.5) / (2 * ERROR_DRAWS))
+    return np.asarray(np.linalg.qr(rows.T)[0].T * ERROR_DRAWS**0.5)
+
+
+_EVEN_NORMALS = _even_normals()

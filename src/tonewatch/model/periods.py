@@ -23,7 +23,10 @@ Day = date | str
 
 def parse_day(day: Day) -> date:
     try:
-        return day.date() if isinstance(day, datetime) else date.fromisoformat(str(day).strip())
+        moment = datetime.fromisoformat(str(day).strip())
+        if moment.time() != time():
+            raise ValueError("it has a time of day")
+        return moment.date()
     except ValueError:
         raise InputError(f"{day!r} is not a date such as 2024-01-31.") from None
 
@@ -127,8 +130,8 @@ class Calendar:
             raise InputError(f"The period ends ({last}) before it begins ({first}).")
         return Period(since, self.start_of(parse_day(last) + timedelta(1)) if last else None)
 
-    def windows(self, published: pl.Series, now: datetime) -> pl.DataFrame:
-        """`window, articles, complete` for every window from the first article to the last."""
+    def windows(self, published: pl.Series, now: datetime, through: datetime | None = None) -> pl.DataFrame:
+        """`window, articles, complete` for every window from the first article to the last, or on to `through`."""
         busy = (
             published.to_frame("published")
             .group_by(self.window_of(pl.col("published")))
@@ -136,7 +139,10 @@ class Calendar:
             .sort("window")
         )
         last = busy["window"][-1]
-        finished = self.end_of(last) <= now and not self._stops_early(busy.tail(10))
+        if through:  # the articles are a few of many, so their gaps say nothing of the end
+            last = max(last, pl.select(self.window_of(pl.lit(through))).item())
+            busy_end = pl.DataFrame({"window": [last], "latest": [through]})
+        finished = self.end_of(last) <= now and not self._stops_early(busy_end if through else busy.tail(10))
         return (
             self.step.grid(busy["window"][0], last)
             .to_frame()

@@ -47,6 +47,8 @@ class Posterior:
     rhat: Array
     seed: int
     thin: int
+    # Under Student-t noise, the factor on each reading's precision: (topics, chains * draws, windows).
+    shocks: Array | None = None
 
     @property
     def converged(self) -> bool:
@@ -60,12 +62,23 @@ class Posterior:
         rows = self.values[index : -len(HYPERPARAMETERS) : self.topic_count]
         return TopicDraws(*(row.ravel() for row in rows))
 
-    def states(self, index: int) -> Array:
-        """Joint draws of one topic's x, (windows, chains * draws)."""
-        draws, y, n = self.topic(index), self.panel.y[:, index].copy(), self.panel.n[:, index].copy()
-        states = np.empty((len(y), len(draws.mu)))
+    def weights(self, index: int) -> Array:
+        """One topic's n, (1, windows), or under Student-t noise each draw's own."""
+        return np.ascontiguousarray(
+            self.panel.n[:, index] * (np.ones((1, 1)) if self.shocks is None else self.shocks[index])
+        )
+
+    def states(self, index: int, *, exact_readings: bool = False) -> Array:
+        """Joint draws of one topic's x, (windows, chains * draws), allowing for errors in the adjustments."""
+        draws, n = self.topic(index), self.weights(index)
+        errors = self.panel.possible_errors(index)[: 1 if exact_readings else None] * (not exact_readings)
+        # An error's mean over the windows belongs to mu, whose draws were made without it.
+        offset = np.average(errors, axis=1, weights=self.panel.n[:, index])
+        y, states = self.panel.y[:, index] + errors - offset[:, None], np.empty((n.shape[1], len(draws.mu)))
         rng = random_stream(self.seed, "states", index)
         kalman.sample_states(y, n, draws.mu, draws.theta, draws.ratio, draws.sigma, rng, states)
+        if len(errors) > 1:
+            states += offset[np.arange(len(draws.mu)) * len(errors) // len(draws.mu)]
         return states
 
     def state_summary(self) -> Array:

@@ -8,7 +8,7 @@ from scipy.special import expit, log_ndtr, ndtri_exp
 
 from tonewatch.model.diagnostics import effective_size, ess_and_rhat
 from tonewatch.model.kernels.compiled import Array, in_threads
-from tonewatch.model.kernels.kalman import LANES
+from tonewatch.model.kernels.kalman import LANES, sample_states
 from tonewatch.model.kernels.moves import Approximation, straighten
 from tonewatch.model.kernels.sweep import advance
 from tonewatch.model.kernels.target import (
@@ -21,7 +21,7 @@ from tonewatch.model.kernels.target import (
     Chains,
     Target,
 )
-from tonewatch.model.method import DEFAULT_DRAWS
+from tonewatch.model.method import DEFAULT_DRAWS, Noise
 from tonewatch.model.panel import Panel
 from tonewatch.model.posterior import Posterior, random_stream
 from tonewatch.model.priors import Priors, Variant, shared_parameters
@@ -31,12 +31,15 @@ GROUPS, CHAINS_PER_GROUP = 2, 4
 CHAINS = GROUPS * CHAINS_PER_GROUP
 WARM_UP_STAGES = (30, 30, 60, 100)
 PILOT_DRAWS = 100
-MAX_THIN = 512
+MAX_THIN, MAX_SHOCK_THIN = 512, 64
+STUDENT_FREEDOM = 4
 # Filter steps per chain after which a fit stops trying to do better: about a minute.
 MAX_WORK = 1e10
 
 
-def sample(panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int = DEFAULT_DRAWS) -> Posterior:
+def sample(
+    panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int = DEFAULT_DRAWS, noise: Noise = "gaussian"
+) -> Posterior:
     """Draw the parameters. Exactly `draws` are kept per chain; a longer run is thinned harder."""
     if variant == "homoscedastic":
         panel = panel.with_equal_weights()
@@ -45,15 +48,23 @@ def sample(panel: Panel, variant: Variant, priors: Priors, seed: int, draws: int
     run = _Run(panel, shared if panel.y.shape[1] > 1 else shared_parameters("pooled"), priors, seed)
     most_thin = max(8, min(MAX_THIN, int(MAX_WORK / (draws * panel.y.size))))
     thin = run.warm_up(most_thin)
-    topics, hyper = run.advance(draws, thin)
+    advance_run = run.advance
+    if noise == "student":
+        advance_run, most_thin = _Shocks(run, panel).advance, min(most_thin, MAX_SHOCK_THIN)
+    topics, hyper = advance_run(draws, thin := min(thin, most_thin))
     while True:
-        values = _natural_values(topics, hyper, random_stream(seed, "mu"))
+        values = _natural_values(topics[..., :RECORDED], hyper, random_stream(seed, "mu"))
         ess, rhat = np.hstack(in_threads(ess_and_rhat, np.array_split(values, max(2, len(values) // 64))))
-        posterior = Posterior(panel, values, ess, rhat, seed, thin)
+        shocks = (
+            topics[..., RECORDED:].reshape(CHAINS * draws, panel.y.shape[1], len(panel.y)).swapaxes(0, 1)
+            if noise == "student"
+            else None
+        )
+        posterior = Posterior(panel, values, ess, rhat, seed, thin, shocks)
         if (posterior.converged and ess.min() >= CHAINS * draws / 2) or 2 * thin > most_thin:
             return posterior
         thin, run.slides = 2 * thin, True
-        later_topics, later_hyper = run.advance(draws - draws // 2, thin)
+        later_topics, later_hyper = advance_run(draws - draws // 2, thin)
         topics = np.concatenate([topics[:, 1::2], later_topics], axis=1)
         hyper = np.concatenate([hyper[:, 1::2], later_hyper], axis=1)
 
@@ -63,6 +74,7 @@ class _Run:
 
     def __init__(self, panel: Panel, shared: int, priors: Priors, seed: int) -> None:
         self.target = _target(panel, shared, priors)
+        self.targets = [self.target] * GROUPS
         self.slides = False  # they double the cost of a sweep, and only hard posteriors need them
         self.rngs = [random_stream(seed, "chains", group) for group in range(GROUPS)]
         guess = _first_guess(panel, priors, shared)
@@ -78,21 +90,12 @@ class _Run:
         """Topic draws (chains, draws, topics, RECORDED) and hyperparameter draws (chains, draws, 6)."""
         topics = np.empty((GROUPS, CHAINS_PER_GROUP, draws, len(self.target.topics), RECORDED))
         hyper = np.empty((GROUPS, CHAINS_PER_GROUP, draws, 6))
-        in_threads(
-            lambda g: advance(
-                self.target,
-                self.approximation,
-                self.groups[g],
-                self.rngs[g],
-                thin,
-                self.slides,
-                adapt_rate,
-                topics[g],
-                hyper[g],
-            ),
-            range(GROUPS),
-        )
+        in_threads(lambda g: self.advance_group(g, thin, adapt_rate, topics[g], hyper[g]), range(GROUPS))
         return topics.reshape(CHAINS, *topics.shape[2:]), hyper.reshape(CHAINS, draws, 6)
+
+    def advance_group(self, group: int, thin: int, adapt_rate: float, topics: Array, hyper: Array) -> None:
+        state = self.targets[group], self.approximation, self.groups[group], self.rngs[group]
+        advance(*state, thin, self.slides, adapt_rate, topics, hyper)
 
     def warm_up(self, most_thin: int) -> int:
         """Tune the proposals; returns how many sweeps apart draws are nearly independent."""
@@ -122,6 +125,44 @@ class _Run:
         by_topic = topics.reshape(-1, *topics.shape[2:]).swapaxes(0, 1)
         quadratics = _fit_quadratics(by_topic[..., :3], by_topic[..., LOG_LIKELIHOOD])
         self.approximation = Approximation(quadratics, np.vstack([factor, points.mean(axis=0)]))
+
+
+class _Shocks:
+    """Student-t noise, as Gaussian noise whose precision in each window has a gamma factor.
+
+    A sweep given the factors alternates with drawing mu, the states and then the factors anew.
+    """
+
+    def __init__(self, run: _Run, panel: Panel) -> None:
+        self.run, self.shape = run, (CHAINS_PER_GROUP, panel.y.shape[1], -1)
+        run.targets = [run.target._replace(data=run.target.data.copy()) for _ in range(GROUPS)]
+        self.y, self.n = (np.tile(values.T, (CHAINS_PER_GROUP, 1)).copy() for values in (panel.y, panel.n))
+        self.factors = np.ones((GROUPS, *self.n.shape))
+        run.slides = True
+        self.advance(PILOT_DRAWS, 2, adapt_rate=0.05)  # the Gaussian warm-up has yet to hear of the shocks
+
+    def advance(self, draws: int, thin: int, adapt_rate: float = 0.0) -> tuple[Array, Array]:
+        """As `_Run.advance`, with each window's factor after the recorded columns."""
+        topics = np.empty((GROUPS, CHAINS_PER_GROUP, draws, self.shape[1], RECORDED + self.n.shape[1]))
+        hyper = np.empty((GROUPS, CHAINS_PER_GROUP, draws, 6))
+        one, one_hyper = np.empty((CHAINS_PER_GROUP, 1, self.shape[1], RECORDED)), np.empty((CHAINS_PER_GROUP, 1, 6))
+        for group, draw in np.ndindex(GROUPS, draws):
+            for _ in range(thin):
+                self.run.advance_group(group, 2, adapt_rate, one, one_hyper)
+                topics[group, :, draw, :, RECORDED:] = self.factors[group].reshape(self.shape)
+                self._redraw(group)
+            topics[group, :, draw, :, :RECORDED], hyper[group, :, draw] = one[:, 0], one_hyper[:, 0]
+        return topics.reshape(CHAINS, *topics.shape[2:]), hyper.reshape(CHAINS, draws, 6)
+
+    def _redraw(self, group: int) -> None:
+        u, rng = self.run.groups[group].topics.reshape(-1, STATE).T.copy(), self.run.rngs[group]
+        mu, sigma = _normal_in_bounds(u[MU_MEAN], u[MU_PRECISION] ** -0.5, rng), np.exp(u[2])
+        states, ratio = np.empty(self.n.shape[::-1]), np.exp(2 * (u[1] - u[2]))
+        sample_states(self.y, self.n * self.factors[group], mu, expit(u[0]), ratio, sigma, rng, states)
+        rate = STUDENT_FREEDOM + self.n * ((self.y - states.T) / sigma[:, None]) ** 2
+        self.factors[group] = rng.chisquare(STUDENT_FREEDOM + 1, rate.shape) / rate
+        data = self.run.targets[group].data
+        data[..., LANES:] = np.resize(self.n * self.factors[group], (len(data), LANES, data.shape[1])).mT
 
 
 def _target(panel: Panel, shared: int, priors: Priors) -> Target:
@@ -191,7 +232,8 @@ def _natural_values(topics: Array, hyper: Array, rng: np.random.Generator) -> Ar
 def _normal_in_bounds(mean: Array, sd: Array, rng: np.random.Generator) -> Array:
     """Keep the plain draws that land inside; invert the distribution function, in logs, for the rest."""
     values = mean + sd * rng.standard_normal(mean.shape)
-    outside = np.abs(values) >= 1
+    if not (outside := np.abs(values) >= 1).any():
+        return values
     side, distance, sd = np.copysign(1, mean[outside]), np.abs(mean[outside]), sd[outside]
     low, high, uniform = log_ndtr((-1 - distance) / sd), log_ndtr((1 - distance) / sd), rng.random(len(sd))
     quantile = ndtri_exp(high + np.log(uniform + (1 - uniform) * np.exp(low - high)))

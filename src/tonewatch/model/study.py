@@ -12,17 +12,20 @@ from tonewatch.model.priors import VARIANTS, Variant
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """One fit, its sister variants on the same readings, and the tables that compare them. Made on first use."""
+    """One fit, its sister variants on the same readings, and the tables that compare them. Made on first use.
+
+    They are the paper's, so their noise is Gaussian whatever the fit's is.
+    """
 
     fit: Fit
 
     @cached_property
     def _fits(self) -> dict[Variant, Fit]:
-        return {self.fit.method.variant: self.fit}
+        return {self.fit.method.variant: self.fit} if self.fit.method.noise == "gaussian" else {}
 
     def variant(self, name: Variant) -> Fit:
         if name not in self._fits:
-            sister = Fit.of(self.fit.readings, replace(self.fit.method, variant=name))
+            sister = Fit.of(self.fit.readings, replace(self.fit.method, variant=name, noise="gaussian"))
             self._fits[name] = replace(sister, left_out=self.fit.left_out)
         return self._fits[name]
 
@@ -39,12 +42,12 @@ class Study:
     @cached_property
     def predictive_checks(self) -> pl.DataFrame:
         """Table 2. It reuses the data, so its coverage runs high; `forecast_coverage` does not."""
-        return checks.predictive_checks(self.fit)
+        return checks.predictive_checks(self.variant(self.fit.method.variant))
 
     @cached_property
     def forecasts(self) -> pl.DataFrame:
         """Each reading beside its forecast from earlier windows alone."""
-        return checks.one_step_forecasts(self.fit)
+        return checks.one_step_forecasts(self.variant(self.fit.method.variant))
 
     @cached_property
     def forecast_coverage(self) -> pl.DataFrame:

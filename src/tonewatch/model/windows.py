@@ -1,6 +1,7 @@
-"""From scored articles or a window table to readings on an even grid."""
+"""Readings on an even grid of windows, and how a window table becomes them."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -10,13 +11,11 @@ from numpy.typing import NDArray
 
 from tonewatch.errors import InputError, NotEnoughDataError
 from tonewatch.model.kernels.compiled import Array
-from tonewatch.model.method import Method, check_size
+from tonewatch.model.method import check_size
 from tonewatch.model.panel import Panel
-from tonewatch.model.periods import Step
-from tonewatch.model.weekday import weekday_effects
+from tonewatch.model.periods import Day, Step, parse_day
 
-# The spread of articles within windows fixes log(sigma) no more tightly than this: they are not quite independent.
-_SIGMA_SLACK = 0.1
+SHARES = ("scored_share", "effective_outlets", "coverage_share", "unmatched_share")
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class Readings:
     topics: list[str]
     y: Array
     n: Array
-    scored_share: Array
-    unmatched_share: Array  # of the relevance mass, where a word list gave no tone
     panel: Panel
+    shares: Mapping[str, Array]  # those of SHARES that are known
+    articles: pl.DataFrame | None = None  # the rows behind the panel, with their corrected score and weight
 
     @property
     def from_articles(self) -> bool:
-        return "articles" in self.windows
+        return self.articles is not None
 
     @property
     def last_day(self) -> date | int:
@@ -45,6 +44,19 @@ class Readings:
     @property
     def noun(self) -> str:
         return self.step.noun if self.step else "window"
+
+    def first(self, count: int) -> "Readings":
+        shares = {name: values[:count] for name, values in self.shares.items()}
+        y, n, panel = self.y[:count], self.n[:count], self.panel.first(count)
+        return replace(self, windows=self.windows.head(count), y=y, n=n, panel=panel, shares=shares)
+
+    def position(self, day: Day | int) -> int:
+        """Of the window that holds a day or has a number."""
+        wanted = day if isinstance(day, int) else parse_day(day)
+        windows = self.windows["window"]
+        if isinstance(wanted, int) != (self.step is None) or not windows[0] <= wanted <= self.last_day:  # type: ignore[operator]
+            raise InputError(f"{day} is outside the index, which runs from {windows[0]} to {self.last_day}.")
+        return int((windows <= wanted).sum()) - 1
 
     def fittable(self) -> tuple["Readings", dict[str, str]]:
         """The topics that can be fitted, and why each other one cannot."""
@@ -73,21 +85,25 @@ class Readings:
             topics=[topic for topic in self.topics if topic not in left_out],
             y=self.y[:, keep],
             n=self.n[:, keep],
-            scored_share=self.scored_share[:, keep],
-            unmatched_share=self.unmatched_share[:, keep],
+            shares={name: values[:, keep] for name, values in self.shares.items()},
             panel=self.panel.select(keep),
         )
         return kept, left_out
 
 
-class _Cells:
+class Cells:
     """Where each row of a table falls in the (windows, topics) grid."""
 
     def __init__(self, rows: pl.DataFrame, grid: pl.Series, topics: list[str]) -> None:
         check_size(len(grid), len(topics))
         self.shape = (len(grid), len(topics))
         self.topic = rows["topic"].cast(pl.Enum(topics)).to_physical().to_numpy().astype(np.intp)
-        self.index = np.searchsorted(grid.to_numpy(), rows["window"].to_numpy()) * len(topics) + self.topic
+        self.window = np.searchsorted(grid.to_numpy(), rows["window"].to_numpy())
+        self.index = self.window * len(topics) + self.topic
+
+    def rows_by_topic(self) -> list[NDArray[np.integer]]:
+        ends = np.bincount(self.topic, minlength=self.shape[1]).cumsum()
+        return list(np.split(np.argsort(self.topic.astype(np.int16), kind="stable"), ends[:-1]))
 
     def sum(self, values: Array) -> Array:
         """In row order, unlike a threaded group-by, so that a seed always gives the same digits."""
@@ -97,45 +113,6 @@ class _Cells:
         grid = np.full(self.shape, missing)
         grid.flat[self.index] = values
         return grid
-
-
-def from_articles(articles: pl.DataFrame, windows: pl.DataFrame, topics: list[str], method: Method) -> Readings:
-    """Section 2.1.2 of the paper, for `published, score, topic, weight` on `Calendar.windows`.
-
-    Unless the preset is the paper's, the model sees tone without its weekday pattern, the effective number
-    of articles for `n`, and the articles' own spread as a measurement of sigma.
-    """
-    instant, calendar = pl.col("published"), method.calendar
-    rows = articles.with_columns(calendar.window_of(instant), day=calendar.local_day(instant).cast(pl.Int32))
-    cells = _Cells(rows, windows["window"], topics)
-    score, weight = rows["score"].to_numpy(), rows["weight"].to_numpy()
-    weight = np.where(weight < method.threshold, 0.0, weight)
-    whole, matched = cells.sum(weight), ~np.isnan(score)
-    score, weight = np.where(matched, score, 0.0), weight * matched
-    n = cells.sum(weight)
-    unmatched_share = 1 - n / np.where(whole > 0, whole, np.nan)
-    mass = np.where(n > 0, n, np.inf)
-    y = cells.sum(weight * score) / mass
-    panel = Panel.of(y, n)
-    if not method.follows_paper:
-        score = score - weekday_effects(rows["day"].to_numpy(), cells.topic, score, weight, len(topics))
-        adjusted, mean_weight = cells.sum(weight * score) / mass, cells.sum(weight**2) / mass
-        n_effective = n / np.where(n > 0, mean_weight, 1.0)
-        squares = cells.sum(weight * (score - adjusted.flat[cells.index]) ** 2).sum(axis=0)
-        freedom = (n_effective - (n > 0)).sum(axis=0)
-        panel = Panel(adjusted, n_effective, *_measure_sigma(squares, (n - mean_weight).sum(axis=0), freedom))
-    scored_share = np.ones(n.shape)
-    if "scored_share" in rows:
-        scored_share = cells.spread(rows["scored_share"].to_numpy(), missing=0.0)
-        scored_share[windows["articles"].to_numpy() == 0] = 1.0
-    return Readings(windows, calendar.step, topics, y, n, scored_share, unmatched_share, panel)
-
-
-def _measure_sigma(squares: Array, mass: Array, freedom: Array) -> tuple[Array, Array]:
-    """log(sigma) from the weighted squares within windows, and its precision."""
-    known = (freedom >= 2) & (squares > 1e-12 * mass)
-    variance = np.divide(squares, mass, out=np.ones_like(mass), where=known)
-    return np.log(variance) / 2, np.where(known, 1 / (0.5 / freedom.clip(min=1) + _SIGMA_SLACK**2), 0.0)
 
 
 def from_window_table(table: pl.DataFrame, step: Step | None, today: date) -> Readings:
@@ -153,11 +130,10 @@ def from_window_table(table: pl.DataFrame, step: Step | None, today: date) -> Re
         check_size(starts[-1] - starts[0] + 1, 1)
         step, grid, finished = None, pl.int_range(starts[0], starts[-1] + 1, eager=True).alias("window"), True
     topics = table["topic"].unique().sort().to_list()
-    cells = _Cells(table, grid, topics)
+    cells = Cells(table, grid, topics)
     y, n = (cells.spread(table[column].fill_null(0.0).to_numpy(), missing=0.0) for column in ("y", "n"))
     windows = pl.DataFrame({"window": grid, "complete": (grid < starts[-1]) | finished})
-    unknown = np.full(y.shape, np.nan)
-    return Readings(windows, step, topics, y, n, unknown, unknown, Panel.of(y, n))
+    return Readings(windows, step, topics, y, n, Panel.of(y, n), {})
 
 
 def _infer_step(starts: pl.Series) -> Step:

@@ -14,7 +14,10 @@ from tonewatch.pipeline.workspace import Workspace
 from tonewatch.scoring.backlog import below_frontier, scoring_order
 from tonewatch.store import articles, scores, stories
 from tonewatch.stories.framing import MIN_NEWSROOMS, compare_outlets, voices_of
-from tonewatch.stories.newsrooms import mark_independent, one_spelling, rank_stories
+from tonewatch.stories.newsrooms import mark_independent, rank_stories
+from tonewatch.tables.text import one_spelling
+
+_NAIVE_SAMPLE, _NAIVE_OUTLETS = 100, 100
 
 
 def last_day(workspace: Workspace) -> Period:
@@ -67,20 +70,31 @@ def outlet_framing(
     answers = score_on_demand(workspace, backlog, questions, budget, report)
 
     rows = shared.join(answers, on="id").filter(below_frontier(pl.col("answered").all().over("story")))
-    sheet = workspace.sheet()
-    sample = sheet.sample(topic).filter(period.holds(pl.col("published")))
-    if topic:
-        threshold = workspace.settings.threshold
-        rows = rows.filter(pl.col("weight").mean().over("story") >= threshold)
-        sample = sample.filter(pl.col("weight") >= threshold)
-    with workspace.database.transaction() as connection:
-        known = pl.DataFrame(pl.Series("outlet", articles.outlets(connection), pl.String))
-    names = dict(zip(known["outlet"], one_spelling(known["outlet"]), strict=True))
+    threshold = workspace.settings.threshold if topic else 0.0
+    rows = rows.filter(pl.col("weight").mean().over("story") >= threshold)
+    sample = _all_coverage(workspace, period, topic, budget, report).filter(pl.col("weight") >= threshold)
+    spelled = one_spelling(pl.concat([rows["outlet"], sample["outlet"]]))
     voices, coverage = (
-        frame.with_columns(pl.col("outlet").replace(names), pl.col("score").fill_nan(None)) for frame in (rows, sample)
+        frame.with_columns(names, pl.col("score").fill_nan(None))
+        for frame, names in ((rows, spelled.head(len(rows))), (sample, spelled.tail(len(sample))))
     )
     table = compare_outlets(voices_of(voices), coverage)
     return table.with_columns(exploratory=bool(topic or period.since or period.until))
+
+
+def _all_coverage(
+    workspace: Workspace, period: Period, topic: str | None, budget: Budget, report: Report
+) -> pl.DataFrame:
+    """For the naive means, a random sample of all the news: the index's or, if that is thin, some of each outlet's."""
+    sheet, within = workspace.sheet(), period.holds(pl.col("published"))
+    sample, known = sheet.sample(topic).filter(within), sheet.scorable.filter(within).with_columns(window="outlet")
+    largest = pl.col("outlet").is_in(known["outlet"].value_counts(sort=True)["outlet"].head(_NAIVE_OUTLETS).implode())
+    own = scoring_order(known.filter(largest, pl.col("rank").rank().over("outlet") <= _NAIVE_SAMPLE))
+    if len(sample) < len(own):
+        questions = [sheet.plan.tone, *([sheet.plan.topics[topic]] if topic else [])]
+        own = own.join(score_on_demand(workspace, own["id"], questions, budget, report), on="id")
+        sample = max(sample, own.filter(below_frontier(pl.col("answered"))), key=len)
+    return sample.select("outlet", "score", "weight")
 
 
 def _shared_stories(workspace: Workspace, period: Period) -> pl.DataFrame:

@@ -23,10 +23,6 @@ def articles_table(workspace: Workspace) -> pl.DataFrame:
     return rows.select(*named, **_matched(tone.model))
 
 
-def scores_table(workspace: Workspace) -> pl.DataFrame:
-    sheet = workspace.sheet()
-    with workspace.database.transaction() as connection:
-        titles = articles.details(connection).select("title", article="id")
-    rows = sheet.scored_articles().join(titles, on="article", maintain_order="left")
+def scores_table(rows: pl.DataFrame, tone_model: str) -> pl.DataFrame:
     named = "published", _SCORE, "topic", "weight", "outlet", "article", "title", "scored_share"
-    return rows.select(*named, **_matched(sheet.plan.tone.model))
+    return rows.select(*named, "story", "known", "^reference_share$", **_matched(tone_model))

@@ -15,7 +15,7 @@ from tonewatch.collect.outlets import Newsrooms
 from tonewatch.collect.sources import Poll, Source
 from tonewatch.collect.telegram import poll_channels
 from tonewatch.settings import Settings
-from tonewatch.store import articles, sources
+from tonewatch.store import articles, search, sources
 from tonewatch.store.database import Database
 
 # What a poll may change. The rest is the user's, who may be editing it meanwhile.
@@ -81,7 +81,8 @@ def store_items(connection: Connection, polls: Sequence[Poll], timezone: str) ->
     matches = match(rows, sightings, articles.namesakes(connection, rows["text_hash"]))
     added = articles.add(connection, rows[matches.new], now)
     for row, identity in matches.edited:
-        articles.retitle(connection, identity, rows["title"][row], rows["text_hash"][row])
+        article = articles.retitle(connection, identity, rows["title"][row], rows["text_hash"][row])
+        search.reindex(connection, article, rows["title"][row])
     sources.record_sightings(connection, matches.sightings)
     sources.record_aliases(connection, newsrooms.learnt)
     return added, len(rows)

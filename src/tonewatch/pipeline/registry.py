@@ -13,8 +13,9 @@ from tonewatch.collect.options import SourceOptions
 from tonewatch.collect.outlets import alias_key
 from tonewatch.collect.sources import DAY, Kind, Source, Status, telegram_channel
 from tonewatch.errors import InputError
-from tonewatch.store import articles, sources
-from tonewatch.store.database import Database, instants
+from tonewatch.store import articles, published, sources
+from tonewatch.store.database import Database
+from tonewatch.store.frames import instants
 
 RATE_DAYS, DEFAULT_BACKFILL_DAYS = 14, 7
 # A source has gone quiet after this many of its usual gaps, and no sooner than a long weekend.
@@ -74,6 +75,8 @@ class Registry:
             if not spellings:
                 raise InputError(f"There is no outlet {old!r}. The store has {', '.join(outlets[:30]) or 'none'}.")
             sources.record_aliases(connection, {alias_key(old): new, alias_key(new): new})
+            mix = published.mix(connection).with_columns(pl.col("outlet").replace(spellings, new))
+            published.set_mix(connection, mix.group_by("topic", "outlet", "since", "until").sum())
             return sum(sources.rename_outlet(connection, name, new) for name in spellings if name != new)
 
     def opml(self) -> bytes:
@@ -97,6 +100,7 @@ class Registry:
             "items_per_day": pl.Float64,
             **dict.fromkeys(times, pl.Int64),
             "last_error": pl.String,
+            "silent": pl.Boolean,
         }
         frame = pl.DataFrame(rows, schema, orient="row")
         return frame.with_columns(instants(*times))
@@ -127,4 +131,9 @@ def _health(source: Source, activity: dict[str, Any] | None, now: int) -> tuple[
         source.last_failure,
         source.due_at() if source.due_at() > now else None,
         source.last_error,
+        # Quiet for too long, whether or not its polls succeed; or failing for a day.
+        not (states["imported"] or states["paused"])
+        and (
+            (states["quiet"] and not states["new"]) or (source.failures >= 3 and now - (source.last_success or 0) > DAY)
+        ),
     )

@@ -56,7 +56,7 @@ def score_on_demand(
         backlog = pl.DataFrame([rows["id"], *lacks.values()]).filter(pl.any_horizontal(pl.exclude("id")))
         _Job.of(workspace, list(lacks), questions[0], budget, on_demand=True).run(backlog, budget, report)
         rows = known()
-    return rows.with_columns(answered=answered)
+    return rows.with_columns(answered=answered, **({} if "weight" in rows else {"weight": pl.lit(1.0)}))
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A snapshot of every article beside its answers: what is left to score, and what the index may use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 import polars as pl
@@ -13,17 +14,21 @@ from tonewatch.scoring.questions import is_ready_made
 from tonewatch.store import articles, scores
 from tonewatch.store.scores import Question
 from tonewatch.tables.inputs import ALL
+from tonewatch.tables.text import one_spelling
 
 
 @dataclass(frozen=True)
 class Sheet:
     plan: Plan
-    frame: pl.DataFrame  # id, rank, published, outlet, titled, window, then a column for each of the plan's questions
+    frame: (
+        pl.DataFrame
+    )  # id, rank, published, outlet, titled, known, window, then a column for each of the plan's questions
     costs: dict[Question, float | None]
 
     @classmethod
     def read(cls, connection: Connection, plan: Plan, calendar: Calendar) -> "Sheet":
-        frame = articles.timeline(connection).with_columns(calendar.window_of(pl.col("published")))
+        frame = articles.timeline(connection)
+        frame = frame.with_columns(one_spelling(frame["outlet"]), calendar.window_of(pl.col("published")))
         for number, question in enumerate(plan.questions):
             answers = (
                 scores.answers(connection, question)
@@ -32,6 +37,10 @@ class Sheet:
             )
             frame = frame.join(answers, on="id", how="left", maintain_order="left")
         return cls(plan, frame, scores.asked(connection))
+
+    def before(self, moment: datetime | None) -> "Sheet":
+        """Only the articles that were known by then."""
+        return replace(self, frame=self.frame.filter(pl.col("known") < moment)) if moment else self
 
     def answer(self, question: Question) -> pl.Expr:
         column = pl.col(str(self.plan.questions.index(question)))
@@ -73,7 +82,7 @@ class Sheet:
         return list(self.plan.topics) or [ALL]
 
     def sample(self, topic: str | None) -> pl.DataFrame:
-        """`published, score, topic, weight, outlet, article, scored_share` below one topic's frontier, or tone's."""
+        """`published, score, topic, weight, outlet, article, known, scored_share` below its frontier."""
         tone, question = self.plan.tone, self.plan.topics.get(topic or "")
         return self.scorable.filter(below_frontier(self._has(tone, question or tone))).select(
             "published",
@@ -82,6 +91,7 @@ class Sheet:
             weight=self.answer(question) if question else pl.lit(1.0),
             outlet="outlet",
             article="id",
+            known="known",
             scored_share=pl.len().over("window") / pl.col("articles"),
         )
 

@@ -12,9 +12,10 @@ from tonewatch.scoring import hub
 from tonewatch.scoring.questions import is_ready_made
 from tonewatch.scoring.scorer import ToneScorer, check_labels, load_scorer
 from tonewatch.settings import Settings
-from tonewatch.store import scores
+from tonewatch.store import scores, search
 from tonewatch.store.database import Database
 from tonewatch.store.scores import Pin, Question
+from tonewatch.store.search import Query
 
 
 @dataclass
@@ -30,6 +31,16 @@ class Workspace:
     def sheet(self) -> Sheet:
         with self.database.transaction() as connection:
             return Sheet.read(connection, self.plan(connection), self.settings.method.calendar)
+
+    def saved_queries(self) -> list[Query]:
+        with self.database.transaction() as connection:
+            return search.saved(connection)
+
+    def query(self, query: str | Query) -> Query:
+        """A saved query by its name, or else that phrase."""
+        if isinstance(query, Query):
+            return query
+        return {saved.name.casefold(): saved for saved in self.saved_queries()}.get(query.casefold()) or Query(query)
 
     def find_models(self, budget: Budget) -> None:
         """Settle the revisions of the tone and topic models, downloading those that the store has not used yet."""

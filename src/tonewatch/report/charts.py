@@ -11,7 +11,7 @@ from tonewatch.model.windows import Readings
 Spec = dict[str, Any]
 
 VEGA_LITE = "6.1"
-INK, BLUE, GREY, AMBER = "#1c2430", "#1f62a8", "#7b8594", "#b45309"
+INK, BLUE, GREY, AMBER, GREEN = "#1c2430", "#1f62a8", "#7b8594", "#b45309", "#00795a"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800", "#8c8c8c"]
 _PANEL = {"width": 400, "height": 150}
@@ -24,6 +24,26 @@ _CONFIG = {
     "header": {"labelFontSize": 13, "labelFontWeight": "bold", "labelColor": INK},
     "range": {"category": PALETTE},
 }
+# The tooltip's lines. Those that a series lacks are left out.
+_TIP_LINES = {
+    "smoothed tone": ("mean", "+.3f"),
+    "real time": ("realtime_mean", "+.3f"),
+    "raw mean": ("y", "+.3f"),
+    "scored volume": ("n", ",.1f"),
+    "whole volume": ("volume", ",.0f"),
+    "share of coverage": ("coverage_share", ".1%"),
+    "effective outlets": ("effective_outlets", ".1f"),
+    "no word matched": ("unmatched_share", ".0%"),
+    "outside series": ("outside", ".4~g"),
+}
+_TIP = (
+    "merge({'window': datum.label, '90% band': datum.band}, "
+    + "".join(
+        f"datum.{field} ? {{'{name}': format(datum.{field}, '{style}')}} : {{}}, "
+        for name, (field, style) in _TIP_LINES.items()
+    )
+    + "datum.mark ? {'sources': datum.mark} : {})"
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +88,6 @@ class TimeAxis:
             {"calculate": f"{end} - 0.06 * ({end} - {start})", "as": "right"},
             {"calculate": "'' + datum.window + (datum.complete ? '' : ' (unfinished)')", "as": "label"},
             {"calculate": "format(datum.lower, '+.3f') + ' to ' + format(datum.upper, '+.3f')", "as": "band"},
-            {"calculate": "format(datum.unmatched_share || 0, '.0%')", "as": "unmatched"},
         ]
 
 
@@ -119,21 +138,27 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
             "mark": {"type": "line", "color": BLUE, "strokeWidth": 2},
             "encoding": {"x": x, "y": _y("mean", "tone", **tone)},
         },
+        *(
+            {
+                "transform": [{"filter": f"isValid(datum.{field})"}],
+                "mark": {"type": "line", "color": colour, "strokeWidth": 1.4, "strokeDash": dash},
+                "encoding": {"x": x, "y": _y(field, "tone", **tone)},
+            }
+            for field, colour, dash in (("realtime_mean", AMBER, [4, 2]), ("outside_shown", GREEN, [1, 2]))
+        ),
         {
+            "transform": [{"filter": "isValid(datum.mark)"}],
+            "mark": {"type": "point", "shape": "diamond", "filled": True, "color": AMBER, "size": 45, "opacity": 1},
+            "encoding": {"x": x, "y": {"value": 0}, "description": {"field": "mark"}},
+        },
+        {
+            "transform": [{"calculate": _TIP, "as": "tip"}],
             "params": [{"name": "hover", "select": hover}],
             "mark": {"type": "rect", "color": INK, "aria": False},
             "encoding": {
                 **span,
                 "opacity": {"condition": {"param": "hover", "empty": False, "value": 0.07}, "value": 0},
-                "tooltip": [
-                    {"field": "label", "title": "window"},
-                    _y("mean", "smoothed tone", format="+.3f"),
-                    {"field": "band", "title": "90% band"},
-                    _y("y", "raw mean", format="+.3f"),
-                    {"field": "unmatched", "title": "no word matched"},
-                    _y("n", "scored volume", format=",.1f"),
-                    _y("volume", "whole volume", format=",.0f"),
-                ],
+                "tooltip": {"field": "tip"},
             },
         },
     ]

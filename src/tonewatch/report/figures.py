@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tonewatch.model.fit import Fit
+from tonewatch.model.outside import on_windows
 from tonewatch.model.study import Study
 from tonewatch.report import charts
 from tonewatch.report.wording import VOLUME
@@ -21,19 +22,27 @@ class Figure(NamedTuple):
     rows: pl.DataFrame | None  # None for `series_rows`, which a page holds only once
 
 
-def series_rows(fit: Fit) -> pl.DataFrame:
-    """The series with what only a chart needs: where each bar ends, and where to draw far-off points."""
+def series_rows(fit: Fit, outside: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The series with what only a chart needs: where bars end, where to draw far-off points, and marks."""
     y, lower, upper, step = pl.col("y"), pl.col("lower"), pl.col("upper"), fit.readings.step
     # One reading from a single article would otherwise set the scale and flatten everything else.
     first, third = y.quantile(0.25), y.quantile(0.75)
     floor = pl.min_horizontal(lower.min(), first - 2 * (third - first)).over("topic")
     ceiling = pl.max_horizontal(upper.max(), third + 2 * (third - first)).over("topic")
-    return fit.series.select(
-        "window", "topic", "y", "n", "mean", "lower", "upper", "complete", "unmatched_share",
+    marks = fit.marks.group_by("window").agg(mark=pl.col("text").str.join("; "))
+    rows = fit.series.join(marks, on="window", how="left", maintain_order="left") if len(marks) else fit.series
+    if outside is not None:
+        # Drawn with the line's own mean and spread, since its units are not tone's.
+        value, mean = pl.col("outside"), pl.col("mean").filter(pl.col("outside").is_not_null())
+        rows = rows.join(on_windows(outside, fit.readings), on="window", how="left", maintain_order="left")
+        rows = rows.with_columns(
+            outside_shown=(mean.mean() + mean.std() * (value - value.mean()) / value.std()).over("topic").fill_nan(None)
+        )
+    return rows.with_columns(
         end=pl.col("window").dt.offset_by(step.interval) if step else pl.col("window") + 1,
         shown=y.clip(floor, ceiling),
         volume=VOLUME,
-    ).with_columns(pl.col(pl.Float64).round_sig_figs(5))  # fmt: skip
+    ).drop("y_adjusted", "n_effective", "scored_share").with_columns(pl.col(pl.Float64).round_sig_figs(5))  # fmt: skip
 
 
 def paper_figures(study: Study) -> list[Figure]:

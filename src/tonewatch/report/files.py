@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
 from tonewatch.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.model.fit import Fit
 from tonewatch.model.method import Method
@@ -40,7 +42,7 @@ _PAPER_TABLES = {
 
 
 def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
-    """`report.html`, `series.csv` and `parameters.csv`."""
+    """`report.html`, `series.csv`, `parameters.csv` and `changes.csv`."""
     study = Study(fit)
     _write(study, Path(out), provenance, paper_figures(study))
 
@@ -72,14 +74,23 @@ def _write(
     tables: Sequence[Table] = (),
     notes: Sequence[str] = (),
 ) -> None:
-    fit = study.fit
+    fit, provenance = study.fit, provenance or Provenance()
     notes = [*notes, *(f"The {name} variant, fitted for comparison, did not converge." for name in study.unconverged)]
     for note in notes:
         warnings.warn(note, TonewatchWarning, stacklevel=3)
     write_table(fit.series, folder / "series.csv")
     write_table(fit.parameters, folder / "parameters.csv")
+    ahead = fit.forecast().select(pl.col("mean", "lower", "upper").name.prefix("forecast_"))
+    write_table(fit.change().hstack(ahead), folder / "changes.csv")
+    companions = [
+        other.fit.series.select(pl.lit(other.subject).alias("subject"), pl.all()) for other in provenance.companions
+    ]
+    if companions:
+        write_table(pl.concat(companions, how="diagonal"), folder / "companions.csv")
+    else:
+        (folder / "companions.csv").unlink(missing_ok=True)  # an earlier run's would pass for this one's
     with replacing(folder / "report.html") as file:
-        file.write(render(fit, provenance or Provenance(), figures, tables, notes).encode())
+        file.write(render(fit, provenance, figures, tables, notes).encode())
 
 
 def _write_figure(figure: Figure, fit: Fit, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """The self-contained HTML report."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import jinja2
 import platformdirs
 import polars as pl
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import tonewatch
 from tonewatch.model.fit import Fit
@@ -43,7 +44,14 @@ def render(
         figures=figures,
         tables=tables,
         card=charts.topic_card(charts.TimeAxis.of(fit.readings)),
-        series=series_rows(fit),
+        series=series_rows(fit, provenance.outside),
+        companions=[
+            (other, summary, series_rows(other.fit, provenance.outside))
+            for other in provenance.companions
+            for summary in wording.topic_summaries(other.fit)
+        ],
+        changes=wording.latest_changes(fit, provenance),
+        tracking=list(map(wording.tracking_sentence, wording.tracking(fit, provenance).to_dicts())),
         vega=Markup(vega_bundle()),
         version=tonewatch.__version__,
         now=datetime.now(UTC),
@@ -72,6 +80,16 @@ def _script_json(value: object) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
+def _link(title: str | None, url: str | None) -> Markup:
+    """A headline, linked only if its address is a web page's."""
+    is_web = re.match(r"https?://", url or "", re.IGNORECASE)
+    return (
+        Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, title)
+        if is_web
+        else escape(title or "(no headline)")
+    )
+
+
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return (f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}").replace("-", "\u2212")
@@ -91,6 +109,7 @@ def _template() -> jinja2.Template:
         "script_json": _script_json,
         "signed": wording.signed,
         "cell": _cell,
+        "link": _link,
         "commas": "{:,}".format,
     }
     return environment.get_template("report.html")

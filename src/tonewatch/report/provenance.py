@@ -1,14 +1,27 @@
-"""Where a report's scores came from."""
+"""Where a report's scores came from, and what it shows beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from tonewatch.model.fit import Fit
 
 
 class ScorerInfo(NamedTuple):
     model: str
     revision: str
     prompt: str
+
+
+class Companion(NamedTuple):
+    """A series that was fitted apart, and is shown beside the index."""
+
+    subject: str
+    description: str
+    fit: "Fit"
 
 
 @dataclass(frozen=True)
@@ -24,3 +37,8 @@ class Provenance:
     tone: ScorerInfo | None = None
     topic: ScorerInfo | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    subject: str = ""
+    vintage: int | None = None
+    companions: Sequence[Companion] = ()
+    outside: pl.DataFrame | None = None  # date, value, name
+    headlines: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # adds a title and a link to each story

@@ -10,7 +10,7 @@ from tonewatch.budget import spoken_duration
 from tonewatch.model.fit import Fit
 from tonewatch.report.provenance import Provenance
 
-FEW_WINDOWS = 10
+FEW_WINDOWS, _MOST_EXPLAINED = 10, 30
 # The relevance mass of all of a window's articles, estimated from those that are scored.
 VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n") / (
     1 - pl.col("unmatched_share")
@@ -28,8 +28,8 @@ class TopicSummary:
     unmatched_share: float | None
 
 
-def signed(value: float) -> str:
-    return f"{value:+.2f}".replace("-0.00", "+0.00").replace("-", "\u2212")
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "\u2212")
 
 
 def window_label(window: date | int) -> str:
@@ -92,6 +92,49 @@ def headline(fit: Fit) -> str:
     names = f": {', '.join(moved)}" if len(moved) <= 8 else ""
     rest = "other shows" if count - len(moved) == 1 else "others show"
     return f"Tone moved detectably in {len(moved)} of {count} topics{names}. The {rest} no detectable movement."
+
+
+def change_sentence(move: dict[str, Any], noun: str) -> str:
+    """From a row of `Fit.change`."""
+    fell = move["p_fell"]
+    chance = "over 99%" if fell > 0.99 else "under 1%" if fell < 0.01 else f"{fell:.0%}"
+    text = (
+        f"Tone {_when(move['until'], noun)} differs from that {_when(move['since'], noun)} by "
+        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {chance}."
+    )
+    return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
+
+
+def latest_changes(fit: Fit, provenance: Provenance) -> list[dict[str, Any]]:
+    """For each topic, its last move in words, its forecast, and the stories and outlets that pulled hardest."""
+    articles, noun, changes = fit.readings.articles, fit.readings.noun, []
+    for move, ahead in zip(fit.change().to_dicts(), fit.forecast().to_dicts(), strict=True):
+        text = f"{change_sentence(move, noun)} The forecast for the next {noun} is {_level(ahead)}."
+        changes.append({"topic": move["topic"], "text": text, "parts": []})
+        if articles is not None and move["moved"] and len(fit.topics) <= _MOST_EXPLAINED:
+            if "story" in articles and provenance.headlines:
+                changes[-1]["parts"] += provenance.headlines(
+                    fit.explain(move["topic"], "story")[:-1].head(3)
+                ).to_dicts()
+            if "outlet" in articles and articles["outlet"].n_unique() > 1:
+                changes[-1]["parts"] += fit.explain(move["topic"], "outlet")[:-1].head(2).to_dicts()
+    return changes
+
+
+def tracking(fit: Fit, provenance: Provenance) -> pl.DataFrame:
+    """How each topic follows the outside series, if there is one."""
+    if provenance.outside is None:
+        return pl.DataFrame()
+    return fit.compare(provenance.outside).with_columns(name=pl.lit(provenance.outside["name"][0]))
+
+
+def tracking_sentence(row: dict[str, Any]) -> str:
+    if None in row.values():
+        return f"{row['topic']} shares too few windows with {row['name']} for a correlation."
+    return (
+        f"{row['topic']} correlates {_level(row | {'mean': row['correlation']})} with {row['name']} over "
+        f"{row['windows']} windows, and {signed(row['change_correlation'])} in changes."
+    )
 
 
 def coverage(provenance: Provenance) -> str | None:

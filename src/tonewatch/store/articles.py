@@ -4,20 +4,30 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import polars as pl
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
-from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
-from tonewatch.store.schema import articles, embeddings, questions, scores
+from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
+from tonewatch.store.schema import articles, embeddings, questions, scores, sources
 
 _BULK = 20_000
 _STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title", "url", "summary", "forwarded")
+TIMELINE = select(
+    articles.c.id,
+    articles.c.identity.label("rank"),
+    *articles.c["published", "outlet", "source_id", "first_seen"],
+    articles.c.title.is_not(None).label("titled"),
+)
 
 
 def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
     """Store the articles that are new, and count them."""
     stored = rows.select(_STORED).with_columns(pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp()))
+    if stored_before := connection.scalar(select(func.max(articles.c.id))) or 0:
+        # PostgreSQL would use up an id for every row that it skips.
+        known = read_matching(connection, select(articles.c.identity), articles.c.identity, stored["identity"])
+        stored = stored.join(known, on="identity", how="anti", maintain_order="left")
     # Building an index by sorting is much faster than keeping it up through a large import.
-    bulk = len(stored) > max(_BULK, connection.scalar(select(func.max(articles.c.id))) or 0)
+    bulk = len(stored) > max(_BULK, stored_before)
     rebuilt = articles.indexes if bulk else set()
     for index in rebuilt:
         index.drop(connection)
@@ -43,25 +53,60 @@ def redate(connection: Connection, rows: pl.DataFrame) -> None:
         connection.execute(statement, rows.select(pl.col("published").dt.epoch("s"), article="identity").to_dicts())
 
 
-def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> None:
-    """The old text's scores go with it."""
+def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> int:
+    """The old text's scores go with it. Returns the article's id."""
     statement = update(articles).filter_by(identity=identity).values(title=title, text_hash=text_hash)
     article = connection.execute(statement.returning(articles.c.id)).scalar_one()
     connection.execute(
         delete(scores).where(scores.c.question_id.in_(select(questions.c.id)), scores.c.article_id == article)
     )
     connection.execute(delete(embeddings).filter_by(article_id=article))
+    return int(article)
 
 
 def ids(connection: Connection) -> pl.DataFrame:
     return read_frame(connection, select(*articles.c["id", "identity"]))
 
 
+def read_timeline(connection: Connection, query: Query) -> pl.DataFrame:
+    """A file's article was `known` when it was published, and any other when it was first seen."""
+    files = connection.scalars(select(sources.c.id).filter_by(kind="file")).all()
+    seen = pl.when(~pl.col("source_id").is_in(files)).then("first_seen")
+    rows = read_frame(connection, query).with_columns(known=pl.max_horizontal("published", seen))
+    return rows.drop("source_id", "first_seen").with_columns(instants("published", "known")).sort("id")
+
+
 def timeline(connection: Connection) -> pl.DataFrame:
-    """`id, rank, published, outlet, titled` for every article, by id."""
-    rank, titled = articles.c.identity.label("rank"), articles.c.title.is_not(None).label("titled")
-    query = select(articles.c.id, rank, *articles.c["published", "outlet"], titled).order_by(articles.c.id)
-    return read_frame(connection, query).with_columns(instants("published"))
+    """`id, rank, published, outlet, titled, known` for every article, by id."""
+    return read_timeline(connection, TIMELINE)
+
+
+def labels(connection: Connection, wanted: pl.Series | None) -> pl.DataFrame:
+    """`article, title, story`. A headline that has not been clustered stands alone."""
+    story = func.coalesce(articles.c.story, articles.c.id).label("story")
+    return read_matching(
+        connection, select(articles.c.id.label("article"), articles.c.title, story), articles.c.id, wanted
+    )
+
+
+def _known_before(moment: datetime | None) -> list[ColumnElement[bool]]:
+    if moment is None:
+        return []
+    from_file = articles.c.source_id.in_(select(sources.c.id).filter_by(kind="file"))
+    seconds = int(moment.timestamp())
+    return [articles.c.published < seconds, from_file | (articles.c.first_seen < seconds)]
+
+
+def published_in(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
+    return [
+        *([articles.c.published >= int(since.timestamp())] if since else []),
+        *([articles.c.published < int(until.timestamp())] if until else []),
+    ]
+
+
+def count(connection: Connection, since: datetime | None, until: datetime | None, as_of: datetime | None = None) -> int:
+    query = select(func.count()).select_from(articles).where(*published_in(since, until), *_known_before(as_of))
+    return connection.execute(query).scalar_one()
 
 
 def details(connection: Connection, wanted: pl.Series | None = None) -> pl.DataFrame:
@@ -71,9 +116,9 @@ def details(connection: Connection, wanted: pl.Series | None = None) -> pl.DataF
     return rows.with_columns(instants("published", "first_seen"))
 
 
-def newest(connection: Connection) -> datetime:
+def newest(connection: Connection, as_of: datetime | None = None) -> datetime:
     """The latest time of publication, or the present in an empty store."""
-    seconds = connection.scalar(select(func.max(articles.c.published)))
+    seconds = connection.scalar(select(func.max(articles.c.published)).where(*_known_before(as_of)))
     return datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
@@ -82,4 +127,4 @@ def titles(connection: Connection, wanted: Sequence[int]) -> dict[int, str]:
 
 
 def outlets(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(articles.c.outlet).distinct().order_by(articles.c.outlet)))
+    return sorted(connection.scalars(select(articles.c.outlet).distinct()))

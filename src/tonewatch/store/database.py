@@ -1,75 +1,98 @@
-"""Opening and migrating a store, its transactions, and moving frames in and out."""
+"""Opening and migrating a store, in SQLite or PostgreSQL, and its transactions."""
 
-import json
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import polars as pl
-from sqlalchemy import (
-    URL,
-    Column,
-    ColumnElement,
-    Connection,
-    Select,
-    Table,
-    create_engine,
-    event,
-    func,
-    inspect,
-    select,
-    text,
-)
-from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tonewatch.errors import StoreError
 
+Result = TypeVar("Result")
+
 # The newest migration. Known here so that opening a current store need not import Alembic.
-HEAD = "0002"
-_CHUNK = 50_000
-_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
+HEAD = "0003"
+# How long a writer waits for another, and a long job for a server that has gone away.
+PATIENCE = 120
+_WRITER_LOCK = 0x746F6E65
+
+
+class _Unreachable(StoreError):
+    """The connection was lost or refused, so trying again may help."""
 
 
 class Database:
+    """`name` is fit to print. `path` is the SQLite file or, for a server, what files beside it are named after."""
+
     def __init__(self, location: str, *, create: bool) -> None:
-        if "://" in location.removeprefix("sqlite:///"):
-            raise StoreError(f"The store must be a SQLite file; {location.partition('://')[0]} URLs are not supported.")
-        self.path = Path(location.removeprefix("sqlite:///")).expanduser().absolute()
-        if create:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        elif not self.path.exists():
-            raise StoreError(f"There is no store at {self.path}. Start one with `tonewatch add FILE`, or pass --db.")
-        self._engine = create_engine(URL.create("sqlite", database=str(self.path)), connect_args={"timeout": 120})
-        event.listen(self._engine, "connect", _configure)
-        self._migrate()
+        self._on_server = "://" in location.removeprefix("sqlite:///")
+        if self._on_server:
+            self._engine = _postgresql(location)
+            self.name = self._engine.url.set(drivername="postgresql", query={}).render_as_string()
+            self.path = Path(f"{self._engine.url.database or 'tonewatch'}.postgresql".replace("/", "-")).absolute()
+        else:
+            self.path = Path(location.removeprefix("sqlite:///")).expanduser().absolute()
+            self.name, self._engine = str(self.path), _sqlite(self.path)
+            if create:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            elif not self.path.exists():
+                raise self._missing()
+        self._migrate(create or not self._on_server)
+
+    def _missing(self) -> StoreError:
+        return StoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
-        """Writers take the lock at once: SQLite does not wait for a reader that turns writer."""
+        """A reader sees one moment, and writers take turns from the start: SQLite does not wait for a late one."""
+        began = False
         try:
             with self._engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                if not self._on_server:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                elif write:
+                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+                else:
+                    connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                began = True
                 yield connection
         except (DBAPIError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot use the store {self.path}: {getattr(error, 'orig', error)}.") from error
+            lost = self._on_server and (not began or getattr(error, "connection_invalidated", False))
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise (_Unreachable if lost else StoreError)(f"Cannot use the store {self.name}: {cause}.") from error
 
-    def _migrate(self) -> None:
+    def persistently(self, work: Callable[[Connection], Result], *, write: bool = False) -> Result:
+        """One transaction, tried again while the server restarts. `work` must be safe to repeat."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                with self.transaction(write=write) as connection:
+                    return work(connection)
+            except _Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+    def _migrate(self, create: bool) -> None:
         with self.transaction() as connection:
             tables = inspect(connection).get_table_names()
             versioned = "alembic_version" in tables
             version = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
         if version == HEAD:
             return
+        if not tables and not create:
+            raise self._missing()
         if tables and not (version and "questions" in tables):
-            raise StoreError(f"{self.path} is another program's database. Choose another file with --db.")
+            raise StoreError(f"{self.name} is another program's database. Choose another with --db.")
         if version and version > HEAD:
-            raise StoreError(f"{self.path} was written by a newer Tonewatch. Upgrade to open it.")
+            raise StoreError(f"{self.name} was written by a newer Tonewatch. Upgrade to open it.")
         from alembic import command
         from alembic.config import Config
 
@@ -80,6 +103,29 @@ class Database:
             command.upgrade(config, "head")
 
 
+def _postgresql(location: str) -> Engine:
+    scheme = location.partition("://")[0]
+    if scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        raise StoreError(f"The store is a SQLite file or a postgresql:// URL; {scheme} URLs are not supported.")
+    try:
+        url = make_url(location).set(drivername="postgresql+psycopg")
+        # A prepared statement's generic plan ignores how many ids a list holds.
+        options = {"connect_timeout": 20, "prepare_threshold": None, "client_encoding": "utf8"}
+        return create_engine(url, pool_pre_ping=True, connect_args=options, max_overflow=-1)
+    except (ArgumentError, ValueError):
+        raise StoreError("The store's URL is not of the form postgresql://user:password@host:port/database.") from None
+    except ImportError:
+        raise StoreError('PostgreSQL needs its driver: pip install "tonewatch[postgres]".') from None
+
+
+def _sqlite(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), connect_args={"timeout": PATIENCE}, max_overflow=-1
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
+
+
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `transaction` begins its own, which also cover schema changes
     connection.execute("PRAGMA foreign_keys = ON")
@@ -87,44 +133,3 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         with suppress(sqlite3.OperationalError):  # another process is doing the same
             connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
     connection.execute("PRAGMA cache_size = -262144")
-
-
-def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
-    schema = {str(column.key): _TYPES[column.type.python_type] for column in query.selected_columns}
-    # The driver's plain tuples skip a Row object for each of millions of scores.
-    with connection.execute(query) as result:
-        chunks = iter(lambda: result.cursor.fetchmany(_CHUNK), [])
-        return pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(rows, schema, orient="row") for rows in chunks)])
-
-
-def instants(*columns: str) -> list[pl.Expr]:
-    """Stored seconds as times in UTC."""
-    return [pl.from_epoch(name).dt.replace_time_zone("UTC") for name in columns]
-
-
-def read_matching(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: pl.Series | None
-) -> pl.DataFrame:
-    """The rows whose `column` is among `values`, however many those are. None asks for all."""
-    return read_frame(connection, query if values is None else query.where(among(column, values)))
-
-
-def among(column: Column[Any], values: pl.Series) -> ColumnElement[bool]:
-    wanted = func.json_each(json.dumps(values.drop_nulls().unique().to_list())).table_valued("value")
-    return column.in_(select(wanted.c.value))
-
-
-def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:
-    """Insert rows and count them. One whose key is taken is skipped or, with `replace`, overwrites the old one."""
-    if frame.is_empty():
-        return 0
-    statement = insert(table)
-    if replace:
-        statement = statement.on_conflict_do_update(list(table.primary_key), set_=dict(statement.excluded.items()))
-    else:
-        statement = statement.on_conflict_do_nothing()
-    # The driver binds None and booleans several times slower than numbers.
-    frame = frame.drop(column.name for column in frame if column.null_count() == len(frame)).cast({pl.Boolean: pl.Int8})
-    compiled = statement.compile(connection, column_keys=frame.columns)
-    chunks = frame.select(compiled.positiontup).iter_slices(_CHUNK)
-    return sum(connection.exec_driver_sql(str(compiled), chunk.rows()).rowcount for chunk in chunks)

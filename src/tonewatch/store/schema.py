@@ -133,3 +133,53 @@ settings = Table(
     Column("name", Text, primary_key=True),
     Column("value", JSON, nullable=False),
 )
+
+# Each outlet's share of each topic in the base period, which runs from `since` to just before `until`.
+reference_mix = Table(
+    "reference_mix",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("outlet", Text, primary_key=True),
+    Column("share", Double, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger, nullable=False),
+)
+
+# Every reported series. The two tables are Parquet, and the settings JSON.
+vintages = Table(
+    "vintages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("made", BigInteger, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("as_of", Text),
+    Column("digest", Text, nullable=False),
+    Column("settings", Text, nullable=False),
+    Column("series", LargeBinary, nullable=False),
+    Column("parameters", LargeBinary, nullable=False),
+)
+
+queries = Table(
+    "queries",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("terms", JSON, nullable=False),
+    Column("exclude", JSON, nullable=False),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("key", Text, primary_key=True),  # the same event always has the same key
+    Column("raised", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("day", Text, nullable=False),
+    Column("found", Double),
+    Column("expected", Double),
+    Column("text", Text, nullable=False),
+    Column("sent", BigInteger),
+)
+
+# The full-text index. Each engine builds it its own way, and it can be rebuilt from the titles.
+headline_words = Table("headline_words", MetaData(), Column("rowid", Integer, primary_key=True), Column("words", Text))

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 from sqlalchemy import Connection, Select, bindparam, func, select, update
-from sqlalchemy.dialects.sqlite import insert
 
-from tonewatch.store.database import among, insert_rows, read_matching
+from tonewatch.store.frames import among, insert, insert_rows, read_matching
 from tonewatch.store.schema import articles, pins, questions, scores
 
 _UNMATCHED = 9.0  # tells a null answer from no answer inside one query
@@ -27,16 +26,22 @@ class Question(NamedTuple):
 
 
 def pinned(connection: Connection) -> dict[str, Pin]:
-    return {row.model: Pin(*row) for row in connection.execute(select(pins).order_by(pins.c.model))}
+    return {row.model: Pin(*row) for row in sorted(connection.execute(select(pins)))}
 
 
 def pin(connection: Connection, chosen: Pin) -> None:
-    connection.execute(insert(pins).values(chosen._asdict()).on_conflict_do_update(["model"], set_=chosen._asdict()))
+    connection.execute(
+        insert(connection, pins)
+        .values(chosen._asdict())
+        .on_conflict_do_update(index_elements=["model"], set_=chosen._asdict())
+    )
 
 
 def asked(connection: Connection) -> dict[Question, float | None]:
     """Every question so far, with what it last cost in seconds a text."""
-    rows = connection.execute(select(*questions.c["model", "revision", "prompt", "seconds_per_text"]))
+    rows = connection.execute(
+        select(*questions.c["model", "revision", "prompt", "seconds_per_text"]).order_by(questions.c.id)
+    )
     return {Question(*row[:3]): row[3] for row in rows}
 
 
@@ -74,14 +79,14 @@ def save(
     on_demand: bool = False,
 ) -> None:
     """Store `id, value`. An article that already has an answer keeps it."""
-    connection.execute(insert(questions).values(question._asdict()).on_conflict_do_nothing())
-    question_id = connection.execute(_id_of(question)).scalar_one()
+    creation = insert(connection, questions).values(question._asdict()).returning(questions.c.id)
+    question_id = connection.scalar(_id_of(question)) or connection.execute(creation).scalar_one()
     if seconds_per_text is not None:
         connection.execute(update(questions).filter_by(id=question_id).values(seconds_per_text=seconds_per_text))
     rows = values.select(pl.col("value").fill_nan(None), article_id="id", question_id=question_id, on_demand=on_demand)
     if insert_rows(connection, scores, rows) < len(rows) and not on_demand:
         reached = update(scores).filter_by(question_id=question_id, on_demand=True).values(on_demand=False)
-        connection.execute(reached.where(among(scores.c.article_id, values["id"])))
+        connection.execute(reached.where(among(connection, scores.c.article_id, values["id"])))
 
 
 def overwrite(connection: Connection, question: Question, values: pl.DataFrame) -> int:

@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, bindparam, case, func, select, union, update
-from sqlalchemy.dialects.sqlite import insert
 
-from tonewatch.store.database import insert_rows, read_frame, read_matching
+from tonewatch.store.frames import insert, insert_rows, read_frame, read_matching
 from tonewatch.store.schema import articles, outlet_aliases, sightings, sources
 
 
@@ -17,8 +16,9 @@ def listed(connection: Connection) -> list[dict[str, Any]]:
 
 def register(connection: Connection, values: Mapping[str, Any], changes: Mapping[str, Any]) -> int:
     """Insert a source or, if its location is known, apply `changes` to it. Returns its id."""
-    statement = insert(sources).values(values).on_conflict_do_update(["location"], set_=dict(changes))
-    return int(connection.execute(statement.returning(sources.c.id)).scalar_one())
+    known = update(sources).filter_by(location=values["location"]).values(dict(changes)).returning(sources.c.id)
+    new = insert(connection, sources).values(dict(values)).returning(sources.c.id)
+    return int(connection.scalar(known) or connection.execute(new).scalar_one())
 
 
 def change(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -3,9 +3,10 @@
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from tonewatch.store.database import insert_rows, instants, read_frame, read_matching
+from tonewatch.store.articles import published_in
+from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
 from tonewatch.store.schema import articles, embeddings
 
 _TITLED = articles.c.title.is_not(None)
@@ -13,27 +14,19 @@ _WAITING = articles.c.story.is_(None) & _TITLED
 _HEADLINES = select(*articles.c["id", "story", "published", "outlet", "title", "url", "forwarded"])
 
 
-def _between(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
-    published = articles.c.published
-    return [
-        *([published >= int(since.timestamp())] if since else []),
-        *([published < int(until.timestamp())] if until else []),
-    ]
-
-
-def _read(connection: Connection, query: Select[*tuple[object, ...]]) -> pl.DataFrame:
+def _read(connection: Connection, query: Query) -> pl.DataFrame:
     return read_frame(connection, query).with_columns(instants("published"))
 
 
 def waiting(connection: Connection, since: datetime | None = None, until: datetime | None = None) -> pl.Series:
     """When each headline without a story was published, in order."""
-    query = select(articles.c.published).where(_WAITING, *_between(since, until)).order_by(articles.c.published)
+    query = select(articles.c.published).where(_WAITING, *published_in(since, until)).order_by(articles.c.published)
     return _read(connection, query)["published"]
 
 
 def published_between(connection: Connection, since: datetime, until: datetime) -> pl.DataFrame:
     query = select(*articles.c["id", "story", "published", "outlet", "title"])
-    return _read(connection, query.where(_TITLED, *_between(since, until)))
+    return _read(connection, query.where(_TITLED, *published_in(since, until)))
 
 
 def assign(connection: Connection, placed: pl.DataFrame) -> None:
@@ -51,7 +44,7 @@ def members(
 ) -> pl.DataFrame:
     """Every headline of the stories that ran in the period and have several headlines, from at least `outlets`."""
     other = articles.alias()
-    running = select(articles.c.story).where(*_between(since, until))
+    running = select(articles.c.story).where(*published_in(since, until))
     large = select(other.c.story).group_by(other.c.story)
     large = large.having(func.count() > 1, func.count(other.c.outlet.distinct()) >= outlets)
     wanted = large.where(other.c.story.in_(running)) if since or until else large

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tonewatch.errors import InputError
+from tonewatch.model.kernels.compiled import small_algebra
 from tonewatch.stories.effects import estimate_effects
 
 MIN_NEWSROOMS = 3
@@ -75,7 +76,8 @@ def _fit_peers(voices: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     if len(names) > MAX_PEERS:
         raise InputError(f"{len(names):,} outlets have {PEER_STORIES} shared stories; the limit is {MAX_PEERS:,}.")
     numbered = peers.select(pl.col("story", "outlet").rank("dense").cast(pl.Int64) - 1, "score")
-    effects = estimate_effects(*(column.to_numpy() for column in numbered))
+    with small_algebra():
+        effects = estimate_effects(*(column.to_numpy() for column in numbered))
     # Groups are numbered from the one with the most voices.
     group = np.argsort(np.argsort(-np.bincount(effects.group, effects.stories), kind="stable"))[effects.group] + 1
     table = pl.DataFrame([effects.effect, effects.half_width, effects.differs, effects.stories], schema, orient="col")

@@ -7,13 +7,6 @@ from tonewatch.stories.vocabulary import terms_of, wording
 TIES = ("published", "id")
 
 
-def one_spelling(outlets: pl.Series) -> pl.Series:
-    """Names that differ only in letter case are one newsroom, under the first spelling in sorted order."""
-    names = outlets.unique().sort()
-    spellings = {name.casefold(): name for name in reversed(names.to_list())}
-    return outlets.replace(names, [spellings[name.casefold()] for name in names]).alias("outlet")
-
-
 def mark_independent(headlines: pl.DataFrame) -> pl.DataFrame:
     """Adds `independent`: not a forward, and not another outlet's earlier headline of the same story."""
     own = ~pl.col("forwarded") if "forwarded" in headlines else pl.lit(True)

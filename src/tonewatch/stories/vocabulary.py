@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-# Scripts without spaces count a character as a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+"
+from tonewatch.tables.text import UNSPACED
+
+_WORD = rf"[{UNSPACED}]|[\w--[{UNSPACED}]]+"
 _LONGEST = 400  # characters that are read; a post's opening says what it is about
 _GRAMMAR = """
 a about after again against all also am amid an and any are as at be because been before being between both but by can

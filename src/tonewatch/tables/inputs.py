@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from tonewatch.errors import NotEnoughDataError, TonewatchWarning
-from tonewatch.tables.columns import PUBLISHED, Table
+from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Table
 from tonewatch.tables.dates import SERIAL_DAYS, DateOrder, parse_instants
 from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
-from tonewatch.tables.text import tidy
+from tonewatch.tables.text import one_spelling, tidy
 
 # The topic of articles that have none.
 ALL = "all"
@@ -22,6 +22,7 @@ COLUMNS = {
     "n": ("n",),
     "score": ("score", "tone", "sentiment"),
     "weight": ("weight", "relevance"),
+    "outlet": OUTLET,
 }
 # Clocks and time zones can put real news this far ahead.
 FUTURE_SLACK = timedelta(days=2)
@@ -42,7 +43,7 @@ def is_window_table(table: Table) -> bool:
 def window_table(table: Table, scale: Scale | None, order: DateOrder | None) -> pl.DataFrame:
     """`window, topic, y, n`."""
     labels, y_cells, n_cells = (table.require(COLUMNS[role]) for role in ("window", "y", "n"))
-    window = _windows(labels, order)
+    window = first_days(labels, order)
     table.refuse(window.is_null(), labels, "is not a date" if window.dtype == pl.Date else "is not a whole number")
     y, n = parse_numbers(y_cells, n_cells)
     table.refuse(y.is_null() & ~is_missing(y_cells), y_cells, "is not a number")
@@ -62,12 +63,12 @@ def window_table(table: Table, scale: Scale | None, order: DateOrder | None) -> 
 def scored_articles(
     table: Table, scale: Scale | None, order: DateOrder | None, timezone: str, now: datetime
 ) -> pl.DataFrame:
-    """`published, score, topic, weight`, and `scored_share` if an export brought it. Unscored rows are passed over."""
+    """`published, score, topic, weight`, and what else the model can use. Unscored rows are passed over."""
     times, score_cells = table.require(PUBLISHED), table.require(COLUMNS["score"])
     published = parse_instants(times, timezone, order)
     table.refuse(published.is_null(), times, "is not a date")
     table.refuse(published > now + FUTURE_SLACK, times, "is in the future")
-    optional = {"weight": table.find(COLUMNS["weight"]), "scored_share": table.find(["scored_share"])}
+    optional = {role: table.find(COLUMNS.get(role, [role])) for role in ("weight", "scored_share", "reference_share")}
     cells = {"score": score_cells} | {role: column for role, column in optional.items() if column is not None}
     numbers = dict(zip(cells, parse_numbers(*cells.values()), strict=True))
     unscored = is_missing(score_cells)
@@ -85,9 +86,23 @@ def scored_articles(
         warnings.warn(
             f"Rows without a score are passed over: {unscored.sum():,} in {table.source}.", TonewatchWarning, 2
         )
-    frame = pl.DataFrame({"published": published, "topic": _topics(table), **numbers}).filter(~unscored)
+    frame = pl.DataFrame(
+        {"published": published, "topic": _topics(table), **numbers, **_labels(table, timezone, order)}
+    ).filter(~unscored)
     frame = frame.with_columns(pl.col("score").fill_null(math.nan))
     return frame if "weight" in numbers else frame.with_columns(weight=1.0)
+
+
+def _labels(table: Table, timezone: str, order: DateOrder | None) -> dict[str, pl.Series]:
+    labels = {name: column for name in ("article", "story") if (column := table.find([name])) is not None}
+    if (outlets := table.find(OUTLET)) is not None:
+        labels["outlet"] = one_spelling(tidy(outlets).fill_null("unnamed"))
+    if (titles := table.find(TITLE)) is not None:
+        labels["title"] = titles
+    if (times := table.find(["known"])) is not None:
+        labels["known"] = parse_instants(times, timezone, order)
+        table.refuse(labels["known"].is_null() & ~is_missing(times), times, "is not a date")
+    return labels
 
 
 def _topics(table: Table) -> pl.Series:
@@ -99,7 +114,7 @@ def _topics(table: Table) -> pl.Series:
     return topics
 
 
-def _windows(labels: pl.Series, order: DateOrder | None) -> pl.Series:
+def first_days(labels: pl.Series, order: DateOrder | None) -> pl.Series:
     """Each window's first day as written, whatever its zone, or its number."""
     if labels.dtype.is_temporal():
         return labels.dt.date()

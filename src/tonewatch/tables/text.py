@@ -15,6 +15,8 @@ _ENTITY = r"&#?\w{1,32};"
 # Only real tags: "growth <1% as debt >90%" and "<Breaking>" are text.
 _INLINE_TAGS = r"(?i)</?(?:a|abbr|b|cite|code|em|font|i|mark|small|span|strong|sub|sup|u)(?:\s+[\w-]+=[^<>]*)?/?>"
 _BLOCK_TAGS = r"(?i)</?(?:blockquote|br|div|h[1-6]|hr|img|li|ol|p|ul)(?:\s+[\w-]+=[^<>]*)?\s*/?>"
+# Scripts without spaces, in which a character counts as a word.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\u00ad\u200b\ufeff]"
 
 
@@ -56,3 +58,17 @@ def plain(column: pl.Series) -> pl.Series:
 def _unescape(text: str) -> str:
     # html.unescape alone also rewrites "&notes" and "&copy" without a semicolon.
     return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)
+
+
+def one_spelling(outlets: pl.Series) -> pl.Series:
+    """Names that differ only in letter case are one newsroom, under the first spelling in sorted order."""
+    names = outlets.unique().sort()
+    spellings = {name.casefold(): name for name in reversed(names.to_list())}
+    return outlets.replace(names, [spellings[name.casefold()] for name in names]).alias("outlet")
+
+
+def searchable(text: pl.Expr) -> pl.Expr:
+    """Words with single spaces between them, without case, accents or punctuation. "U.S." is "us"."""
+    bare = text.fill_null("").str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
+    undotted = bare.str.replace_all(r"\b(\p{L})\.(\p{L})\b(?:\.(\p{L})\b)?", "$1$2$3")
+    return undotted.str.extract_all(rf"[{UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]{{1,60}}").list.join(" ")

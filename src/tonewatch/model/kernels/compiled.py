@@ -3,12 +3,15 @@
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Array = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,3 +42,13 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     """Map in order. Items own their random streams, so results do not depend on NUMBA_NUM_THREADS."""
     with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, 8)) as pool:
         return list(pool.map(work, items))
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def small_algebra() -> AbstractContextManager[object]:
+    """On a busy machine BLAS's threads wait for each other, which slows small matrices a hundredfold."""
+    return cast(AbstractContextManager[object], _pools().limit(limits=1, user_api="blas"))

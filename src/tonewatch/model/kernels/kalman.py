@@ -126,18 +126,21 @@ def filter_states(y: Array, n: Array, mu: Array, theta: Array, ratio: Array) -> 
 def sample_states(
     y: Array, n: Array, mu: Array, theta: Array, ratio: Array, sigma: Array, rng: Generator, states: Array
 ) -> None:
-    """Fill `states` (windows, draws) with joint draws of one topic's x, by backward sampling."""
-    block = 8 * LANES  # the filtered moments of a block stay in the processor's cache
-    levels, variances = np.empty((len(y) + 1, block)), np.empty((len(y) + 1, block))
-    following = np.empty(block)
-    for start in range(0, len(mu), block):
-        lanes = slice(start, start + block)
+    """Fill `states` (windows, draws) with joint draws of one topic's x, by backward sampling.
+
+    `y` and `n` are (versions, windows), and each spreads its versions over equal runs of draws.
+    """
+    block, (windows, draws) = 8 * LANES, states.shape  # the filtered moments of a block stay in the processor's cache
+    run = min(block, -(-draws // max(len(y), len(n))))
+    levels, variances, following = np.empty((windows + 1, run)), np.empty((windows + 1, run)), np.empty(run)
+    for start in range(0, draws, run):
+        lanes = slice(start, start + run)
         mus, thetas, ratios, sigmas = mu[lanes], theta[lanes], ratio[lanes], sigma[lanes]
-        _filter_draws(y, n, mus, thetas, ratios, levels, variances)
-        for lane in range(block):
+        _filter_draws(y[start * len(y) // draws], n[start * len(n) // draws], mus, thetas, ratios, levels, variances)
+        for lane in range(run):
             following[lane] = 0.0
-        for t in range(len(y) - 1, -1, -1):
-            has_next = 1.0 if t < len(y) - 1 else 0.0
+        for t in range(windows - 1, -1, -1):
+            has_next = 1.0 if t < windows - 1 else 0.0
             row = states[t][lanes]
             for lane in range(len(mus)):  # a loop of its own, so that the next one is vectorised
                 row[lane] = rng.standard_normal()

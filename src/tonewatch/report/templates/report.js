@@ -1,6 +1,6 @@
 const read = (id) => JSON.parse(document.getElementById(id).textContent);
 const series = read("series");
-const byTopic = Map.groupBy(series, (row) => row.topic);
+const tables = { series: Map.groupBy(series, (row) => row.topic) };
 const AXIS_WIDTH = 72;
 
 async function draw(element, spec, rows) {
@@ -17,7 +17,7 @@ async function drawCards() {
     if (width === element.drawnWidth) continue;
     element.drawnWidth = width;
     for (const panel of spec.vconcat) panel.width = width;
-    await draw(element, spec, byTopic.get(element.dataset.topic));
+    await draw(element, spec, tables[element.dataset.rows]?.get(element.dataset.topic) ?? read(element.dataset.rows));
   }
 }
 

@@ -1,0 +1,83 @@
+"""Moving frames in and out of a store, by each engine's fastest way."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Select, Table, bindparam, cast, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+_CHUNK = 50_000
+_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
+
+Query = Select[*tuple[Any, ...]]
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can say what to do on a conflict."""
+    return (sqlite if is_sqlite(connection) else postgresql).insert(table)  # type: ignore[no-any-return]
+
+
+def _schema(query: Query) -> dict[str, Any]:
+    return {str(column.key): _TYPES[column.type.python_type] for column in query.selected_columns}
+
+
+def read_frame(connection: Connection, query: Query) -> pl.DataFrame:
+    # The driver's plain tuples skip a Row object for each of millions of scores.
+    with connection.execute(query) as result:
+        chunks, schema = iter(lambda: result.cursor.fetchmany(_CHUNK), []), _schema(query)
+        return pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(rows, schema, orient="row") for rows in chunks)])
+
+
+def stream_frames(connection: Connection, query: Query, rows: int = _CHUNK) -> Iterator[pl.DataFrame]:
+    for part in connection.execute(query.execution_options(yield_per=rows)).partitions():
+        yield pl.DataFrame(map(tuple, part), _schema(query), orient="row")
+
+
+def instants(*columns: str) -> list[pl.Expr]:
+    """Stored seconds as times in UTC."""
+    return [pl.from_epoch(name).dt.replace_time_zone("UTC") for name in columns]
+
+
+def read_matching(connection: Connection, query: Query, column: Column[Any], values: pl.Series | None) -> pl.DataFrame:
+    """The rows whose `column` is among `values`, however many those are. None asks for all."""
+    return read_frame(connection, query if values is None else query.where(among(connection, column, values)))
+
+
+def among(connection: Connection, column: Column[Any], values: pl.Series) -> ColumnElement[bool]:
+    """For integers."""
+    listed = json.dumps(values.drop_nulls().unique().sort().to_list())
+    if is_sqlite(connection):
+        return column.in_(select(func.json_each(listed).table_valued("value").c.value))
+    return column.in_(select(func.unnest(cast(func.translate(listed, "[]", "{}"), postgresql.ARRAY(BigInteger)))))
+
+
+def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:
+    """Insert rows and count them. One whose key is taken is skipped or, with `replace`, overwrites the old one."""
+    if frame.is_empty():
+        return 0
+    statement = insert(connection, table)
+    if replace:
+        statement = statement.on_conflict_do_update(
+            index_elements=list(table.primary_key), set_=dict(statement.excluded.items())
+        )
+    else:
+        statement = statement.on_conflict_do_nothing()
+    # SQLite's driver binds None and booleans several times slower than numbers.
+    frame = frame.drop(column.name for column in frame if column.null_count() == len(frame))
+    if is_sqlite(connection):
+        compiled = statement.compile(connection, column_keys=frame.columns)
+        chunks = frame.cast({pl.Boolean: pl.Int8}).select(compiled.positiontup).iter_slices(_CHUNK)
+        return sum(connection.exec_driver_sql(str(compiled), chunk.rows()).rowcount for chunk in chunks)
+    arrays = (bindparam(f"all_{name}", type_=postgresql.ARRAY(table.c[name].type)) for name in frame.columns)
+    from_arrays = statement.from_select(frame.columns, select(*map(func.unnest, arrays)), include_defaults=False)
+    counted = from_arrays.execution_options(preserve_rowcount=True)
+    return sum(
+        connection.execute(counted, {f"all_{column.name}": column.to_list() for column in chunk}).rowcount
+        for chunk in frame.iter_slices(_CHUNK)
+    )
