@@ -34,7 +34,7 @@ def test_the_demo_finds_the_story_that_was_planted():
     for topic in ("economy", "energy", "technology"):
         truth = [demo.true_tone(topic, week) for week in range(demo.WEEKS)]
         assert series.filter(topic=topic).select(pl.corr("mean", pl.Series(truth))).item() > 0.75
-    model, revision = cli("--db", "tonewatch-demo/demo.db", "pin").stdout.split()
+    model, revision = cli("--db", "tonewatch-demo/demo.db", "pin").stdout.split()[:2]
     assert model == DEFAULT_MODEL
     assert revision in Path("tonewatch-demo/report.html").read_text("utf-8")
 
@@ -63,7 +63,17 @@ def test_run_then_export_then_smooth_gives_the_same_series(tiny_finbert, tiny_nl
         cli("smooth", name, "--window", "3d", "--out", "again")
         assert Path("again/series.csv").read_text() == series
     articles = pl.read_csv(io.StringIO(cli("export", "articles").stdout))
-    assert articles.columns == ["id", "published", "outlet", "title", "url", "score", "first_seen", "forwarded"]
+    assert articles.columns == [
+        "id",
+        "published",
+        "outlet",
+        "title",
+        "url",
+        "score",
+        "story",
+        "first_seen",
+        "forwarded",
+    ]
     assert articles["published"][0] == "2024-01-01T00:00:00Z"
 
 

@@ -28,7 +28,7 @@ from tonewatch.pipeline.workspace import Workspace
 from tonewatch.scoring import hub
 from tonewatch.scoring.scorer import check_labels
 from tonewatch.settings import Settings, load_settings, recalled, worth_remembering
-from tonewatch.store import published, scores, search
+from tonewatch.store import published, scores, search, shortcuts
 from tonewatch.store import settings as stored_settings
 from tonewatch.store.copying import copy_store
 from tonewatch.store.database import Database
@@ -104,6 +104,11 @@ class Monitor:
     def score(self, budget: Limit = None, progress: Report = unreported) -> Progress:
         """Score the backlog evenly across windows until it or the budget ends. Every batch is committed."""
         return score_backlog(self._workspace, Budget.of(budget), progress, ready=self._remember)
+
+    def reset_shortcuts(self) -> None:
+        """Forget the shortcuts, those that failed included, so that the next large job fits them afresh."""
+        with self._database.transaction(write=True) as connection:
+            shortcuts.reset(connection)
 
     def cluster(self, budget: Limit = None, progress: Report = unreported, *, rebuild: bool = False) -> Progress:
         """Give new headlines their stories. `rebuild` starts afresh, which changes story ids."""

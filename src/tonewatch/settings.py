@@ -5,9 +5,9 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -21,7 +21,7 @@ from tonewatch.errors import InputError
 from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method, Noise
 from tonewatch.model.priors import Preset, Priors, Variant
 from tonewatch.scoring.hub import canonical_name
-from tonewatch.scoring.questions import PAPER_TOPICS, is_ready_made, is_word_list, topic_descriptions
+from tonewatch.scoring.questions import PAPER_TOPICS, Part, is_ready_made, is_word_list, topic_descriptions
 
 SETTINGS_FILE = "tonewatch.toml"
 
@@ -33,6 +33,8 @@ class Settings(BaseSettings):
     device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     check_model: bool = True
+    exact: bool = False
+    ray: str | None = None
 
     timeout: PositiveFloat = 20
     per_host: PositiveInt = 6
@@ -44,6 +46,8 @@ class Settings(BaseSettings):
     tone_model: str | None = None
     topic_model: str | None = None
     story_model: str | None = None
+    text: Part = "title"
+    language: Annotated[str, Field(pattern="^[a-z]{2,3}$")] | None = None
     topics: dict[str, str] = PAPER_TOPICS
 
     window: str | None = None
@@ -153,6 +157,8 @@ def worth_remembering(settings: Settings, flags: Mapping[str, Any]) -> dict[str,
         "topics",
         "check_model",
         "groups",
+        "text",
+        "language",
         *(field.name for field in fields(Method)),
     }
     return settings.model_dump(mode="json", include=kept & set(flags))

@@ -164,7 +164,7 @@ def test_student_noise_keeps_a_shock_out_of_the_line():
 
 def test_student_noise_matches_jags():
     fit = tonewatch.smooth(pl.read_csv(REFERENCE / "shocks.csv"), noise="student", draws=1_000)
-    reference = pl.read_csv(REFERENCE / "shocks.student.posterior.csv")
+    reference = pl.read_csv(REFERENCE / "shocks.student.csv")
     ours = fit.to_arviz().posterior
     for name in ("mu", "theta", "sigma_eta", "sigma", "x"):
         rows = reference.filter(parameter=name)

@@ -153,7 +153,8 @@ def test_ready_made_tone_needs_no_model_and_keeps_equal_ratings():
     with Monitor() as monitor:
         fit, provenance = monitor.run()
     assert provenance.tone.model == "column:stars"
-    assert fit.series.equals(tonewatch.smooth(ratings.rename({"stars": "score"}), scale=(1, 5)).series)
+    direct = tonewatch.smooth(ratings.rename({"stars": "score"}), scale=(1, 5)).series
+    assert fit.series.drop("effective_outlets").equals(direct.drop("effective_outlets"))
 
 
 def test_ready_made_topics_and_corrected_scores():

@@ -36,6 +36,7 @@ from tonewatch.cli.options import (
     with_flags,
 )
 from tonewatch.cli.publishing import app as publishing_app
+from tonewatch.cli.serving import app as serving_app
 from tonewatch.cli.sources import app as sources_app
 from tonewatch.cli.terminal import add_summary, fetch_summary, note, progress_bar, show_report
 
@@ -46,6 +47,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.add_typer(collecting_app)
 app.add_typer(coverage_app)
 app.add_typer(publishing_app)
+app.add_typer(serving_app)
 app.add_typer(sources_app, name="sources")
 
 
@@ -76,7 +78,7 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
     write_table(demo.archive(), out / "headlines.csv")
     # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
-    own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS}
+    own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS, "exact": True}
     _run([str(out / "headlines.csv")], out, Budget("170s", STARTED), own, {}, {})
 
 
@@ -111,10 +113,16 @@ def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source:
 
 @app.command()
 @with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE)
-def score(settings: Flags, budget: BudgetFlag = None) -> None:
+def score(
+    settings: Flags,
+    budget: BudgetFlag = None,
+    reset: Annotated[bool, typer.Option("--reset-shortcuts", help="Fit the shortcuts afresh.")] = False,
+) -> None:
     """Score tone and topics, evenly across windows. Stop at any time; the next run goes on."""
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        if reset:
+            monitor.reset_shortcuts()
         done, total, seconds_left = monitor.score(limit, progress)
     estimate = f", which would take about {spoken_duration(seconds_left)}" if seconds_left else ""
     print(f"Scored {done:,} articles; {total - done:,} are left{estimate}.")

@@ -146,9 +146,23 @@ def audit(
     show_table(["topic", "articles", "mean tone", "no word matched"], cells)
     if found.no_topic_share is not None:
         print(f"{percent(found.no_topic_share)} of the scored articles have no topic, and are in no topic's index.")
+    if found.foreign_share:
+        print(f"{found.foreign_share:.2%} of all articles are not in the scorer's language, and are outside the index.")
+    if len(found.shortcuts):
+        header = "shortcut", "topic", "state", "checked", "RMS error", "relevance kept", "error in the band"
+        show_table(header, map(_shortcut_cells, found.shortcuts.rows()))
     if agreed := found.agreement:
         print(
             f"Against your {agreed['headlines']:,} labels: Spearman {agreed['spearman']:.2f} (95% interval "
             f"{agreed['lower']:.2f} to {agreed['upper']:.2f}); {percent(agreed['unmatched_share'])} unmatched, counted "
             f"as 0. Rows without a label or a headline: {agreed['without_label']:,}."
         )
+
+
+def _shortcut_cells(row: tuple[Any, ...]) -> list[object]:
+    name, topic, on, checks, error, kept, in_band = row
+    numbers = (
+        None if value is None else format(value, style)
+        for value, style in ((error, ".3f"), (kept, ".1%"), (in_band, ".3f"))
+    )
+    return [name, topic, "on" if on else "off: it failed its check", f"{checks:,}", *numbers]

@@ -99,6 +99,11 @@ SCORERS = Group(
         "topic": (list[str], "id=description, or a description; repeat for more. Default: the paper's eight."),
         "no_topics": (bool, "Tone alone, as one series named all."),
         "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
+        "text": (Literal["title", "summary", "body"], "What is scored beside the title. Default: title."),
+        "language": (
+            str,
+            "Keep out articles in other languages: a code such as de, or any. Default: en, for our models.",
+        ),
         "topic_model": (str, "Hub name or folder of a zero-shot model."),
     },
 )
@@ -111,6 +116,8 @@ HARDWARE = Group(
     {
         "device": (str, "auto, cpu, cuda, cuda:1 or mps. Default: auto."),
         "precision": (Literal["auto", "bf16", "fp32"], "Default: bf16 where the processor has it."),
+        "exact": (bool, "Take no shortcuts, and score again what they scored."),
+        "ray": (str, "Score on the Ray cluster at this address, or auto for one on this machine."),
         "no_check_model": (bool, "Skip the test of each model on two English headlines."),
     },
 )

@@ -20,7 +20,9 @@ COLUMNS = {
     "outlet": OUTLET,
     "url": ("url", "link", "web_url"),
     "summary": ("summary", "description", "abstract"),
+    "body": ("body", "content", "full_text", "article_text", "body_text", "text"),
 }
+MAX_BODY = 20_000  # characters; no model reads further
 _TIME_OF_DAY = r"^\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s*[A-Za-z ]*$"
 _EXCEL_TIME_OF_DAY = r"^1899-12-3[01] "
 
@@ -61,6 +63,8 @@ def read_articles(table: Table, file_name: str, options: SourceOptions, timezone
             **{role: plain(column) for role, column in cells.items()},
         }
     )
+    if (body := table.find(names["body"])) is not None and body.name != cells["title"].name and body.dtype == pl.String:
+        rows = rows.with_columns(body=plain(body.str.head(MAX_BODY)))
     problems: list[Problem] = [
         (rows["published"].is_null(), times, "is not a whole date in a known spelling and time zone"),
         (rows["published"] > now + inputs.FUTURE_SLACK, times, "is in the future"),

@@ -93,6 +93,8 @@ def _corrected(rows: pl.DataFrame, cells: Cells, method: Method) -> tuple[pl.Dat
     mass = cells.sum(weight)
     y, mean_weight = ratio(cells.sum(weight * score), mass), ratio(cells.sum(weight**2), mass)
     n = ratio(mass, mean_weight)
+    if "shortcut_error" in rows:
+        errors.append(list(ratio(cells.sum(weight * rows["shortcut_error"].to_numpy()), mass).T[..., None]))
     squares = cells.sum(weight * (score - y.flat[cells.index]) ** 2).sum(axis=0)
     sigma = _measure_sigma(squares, (mass - mean_weight).sum(axis=0), (n - (n > 0)).sum(axis=0))
     draws = [error_draws(np.hstack(parts), n[:, j]) for j, parts in enumerate(zip(*errors, error, strict=True))]

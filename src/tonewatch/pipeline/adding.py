@@ -21,7 +21,7 @@ from tonewatch.errors import InputError, TonewatchWarning
 from tonewatch.model.method import check_size
 from tonewatch.pipeline.fetching import fetch, store_items
 from tonewatch.pipeline.registry import Registry, register
-from tonewatch.scoring.questions import READY_MADE, READY_MADE_TOPICS
+from tonewatch.scoring.questions import READY_MADE, READY_MADE_TOPICS, Question
 from tonewatch.settings import Settings
 from tonewatch.store import articles, scores, sources
 from tonewatch.store.database import Database
@@ -194,8 +194,8 @@ def _store_rows(connection: Connection, rows: pl.DataFrame, scorer: str | None, 
     rows = rows.join(articles.ids(connection), on="identity", maintain_order="left")
     topics = relevances(rows)
     check_size(1, len(topics))
-    tables = {scores.Question(READY_MADE + scorer, "", ""): rows.select("id", value="score")}
-    tables |= {scores.Question(READY_MADE_TOPICS, "", topic): values for topic, values in topics.items()}
+    tables = {Question(READY_MADE + scorer, "", ""): rows.select("id", value="score")}
+    tables |= {Question(READY_MADE_TOPICS, "", topic): values for topic, values in topics.items()}
     replaced = sum(
         scores.overwrite(connection, question, values.drop_nulls().unique("id", keep="first").sort("id"))
         for question, values in tables.items()

@@ -10,8 +10,10 @@ import polars as pl
 
 from tonewatch.budget import Budget
 from tonewatch.errors import InputError, NotEnoughDataError
+from tonewatch.pipeline.agreement import shortcut_table
 from tonewatch.pipeline.sheet import Sheet
 from tonewatch.pipeline.workspace import Workspace
+from tonewatch.scoring.engine import Engine
 from tonewatch.scoring.questions import is_ready_made
 from tonewatch.store import articles
 from tonewatch.tables.columns import TITLE, Table
@@ -33,6 +35,8 @@ class Audit:
     no_topic_share: float | None
     extremes: pl.DataFrame  # topic, end, score, relevance, published, outlet, title, url
     agreement: dict[str, Any] | None
+    foreign_share: float | None  # of all articles, those that are not in the scorer's language
+    shortcuts: pl.DataFrame  # shortcut, topic, on, checks, rms_error, mass_kept, error_in_band
 
 
 def audit(workspace: Workspace, top: int, labels: Any = None) -> Audit:
@@ -48,7 +52,12 @@ def audit(workspace: Workspace, top: int, labels: Any = None) -> Audit:
         mean_tone=((score * weight).sum() / weight.filter(score.is_not_null()).sum()).fill_nan(None),
         unmatched_share=score.is_null().mean(),
     )
-    return Audit(shares, _no_topic_share(sheet, threshold), _extremes(workspace, rows, top), agreement)
+    with workspace.database.transaction() as connection:
+        shortcuts = shortcut_table(connection, sheet.plan, threshold)
+    foreign = sheet.foreign / len(sheet.frame) if sheet.plan.language and len(sheet.frame) else None
+    return Audit(
+        shares, _no_topic_share(sheet, threshold), _extremes(workspace, rows, top), agreement, foreign, shortcuts
+    )
 
 
 def _no_topic_share(sheet: Sheet, threshold: float) -> float | None:
@@ -95,7 +104,9 @@ def _agreement(workspace: Workspace, source: Any) -> dict[str, Any]:
         tone = workspace.plan(connection).tone
     if is_ready_made(tone.model):
         raise InputError("The store's tone is ready-made, so it cannot score labelled headlines. Name a --tone-model.")
-    tones = workspace.scorers([tone], tone, Budget(None))[tone.model].tone(labelled["title"].to_list())
+    settings = workspace.settings
+    engine = Engine([tone], tone, settings.device, settings.precision, settings.check_model)
+    tones = engine.scorer(tone).tone(labelled["title"].to_list())
     both = labelled.with_columns(score=np.nan_to_num(tones))
     spearman = both.select(pl.corr("label", "score", method="spearman").fill_nan(0.0)).item()
     # Fisher's transformation, with Fieller, Hartley and Pearson's variance for ranks.

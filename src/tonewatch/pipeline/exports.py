@@ -25,4 +25,4 @@ def articles_table(workspace: Workspace) -> pl.DataFrame:
 
 def scores_table(rows: pl.DataFrame, tone_model: str) -> pl.DataFrame:
     named = "published", _SCORE, "topic", "weight", "outlet", "article", "title", "scored_share"
-    return rows.select(*named, "story", "known", "^reference_share$", **_matched(tone_model))
+    return rows.select(*named, "story", "known", "^(reference_share|shortcut_error)$", **_matched(tone_model))

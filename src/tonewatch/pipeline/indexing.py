@@ -12,6 +12,8 @@ from tonewatch.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.model.evidence import Articles, fit_evidence
 from tonewatch.model.fit import Fit
 from tonewatch.model.periods import Period
+from tonewatch.pipeline.agreement import shared_errors
+from tonewatch.pipeline.plan import Plan
 from tonewatch.pipeline.progress import Report
 from tonewatch.pipeline.queries import scored_matches
 from tonewatch.pipeline.reference import keep_mix, reference_mix
@@ -21,6 +23,7 @@ from tonewatch.pipeline.workspace import Workspace
 from tonewatch.smoothing import with_warnings, with_wording
 from tonewatch.store import articles
 from tonewatch.store.search import Query
+from tonewatch.tables.inputs import ALL
 
 
 @dataclass
@@ -72,7 +75,10 @@ class Indexer:
                 f"No article has been scored by {sheet.plan.tone.model} for these topics. Run `tonewatch score`, "
                 "or allow a longer --budget."
             )
-        if not overall and (unscorable := len(sheet.frame) - len(sheet.scorable)):
+        if not overall and sheet.foreign:
+            message = f"Articles that are not in the scorer's language ({sheet.plan.language}) are outside the index"
+            warnings.warn(f"{message}: {sheet.foreign:,}.", TonewatchWarning, stacklevel=4)
+        if not overall and (unscorable := len(sheet.frame) - len(sheet.scorable) - sheet.foreign):
             warnings.warn(
                 f"Articles that lack a title or a ready-made score are outside the index: {unscorable:,}.",
                 TonewatchWarning,
@@ -80,9 +86,18 @@ class Indexer:
             )
         mix = reference_mix(self.workspace, sheet, rows, self.moment)
         shares = mix.select("topic", "outlet", reference_share="share")
-        labelled = rows.join(self._labels, on="article", maintain_order="left")
+        labelled = self._with_errors(rows, sheet.plan).join(self._labels, on="article", maintain_order="left")
         mixed = labelled.join(shares, on=["topic", "outlet"], how="left", maintain_order="left")
         return mixed.with_columns(pl.col("reference_share").fill_null(0.0)), mix
+
+    def _with_errors(self, rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+        """`shortcut` gives way to the size of the bias that such an article's score may share with the others."""
+        if not rows["shortcut"].any():
+            return rows.drop("shortcut")
+        with self.workspace.database.transaction() as connection:
+            errors = shared_errors(connection, plan, self.workspace.settings.threshold)
+        size = pl.col("topic").replace_strict(errors, default=errors[ALL], return_dtype=pl.Float64)
+        return rows.with_columns(shortcut_error=size * pl.col("shortcut")).drop("shortcut")
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
@@ -103,10 +118,18 @@ class Indexer:
 
         with database.transaction() as connection:
             rows = rows.join(articles.labels(connection, rows["article"]), on="article", maintain_order="left")
+            plan = self.workspace.plan(connection)
             # The windows run to the store's end, so that a name that has left the news shows as such.
             newest = articles.newest(connection, self.moment)
         rows, found = (self._of_group(frame, group) for frame in (rows, found))
-        return Articles(rows, found, [query.name], method, count_all=count_all, through=newest)
+        return Articles(
+            self._with_errors(rows, replace(plan, topics={})),
+            found,
+            [query.name],
+            method,
+            count_all=count_all,
+            through=newest,
+        )
 
     def _of_group(self, rows: pl.DataFrame, group: str | None) -> pl.DataFrame:
         if group is None:

@@ -37,7 +37,7 @@ def scored_matches(
     answers = score_on_demand(workspace, scoring_order(found)["id"], [tone], budget, report)
     rows = found.join(answers, on="id", maintain_order="left").with_columns(matches=pl.len().over("window"))
     return found, rows.filter(below_frontier(pl.col("answered"))).select(
-        *("published", "known", "outlet", "score"),
+        *("published", "known", "outlet", "score", "shortcut"),
         topic=pl.lit(query.name),
         weight="weight",
         article="id",

@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 from tonewatch.model.periods import Calendar
 from tonewatch.pipeline.plan import Plan
 from tonewatch.scoring.backlog import below_frontier, scoring_order
-from tonewatch.scoring.questions import is_ready_made
+from tonewatch.scoring.questions import Question, Way, is_ready_made
 from tonewatch.store import articles, scores
-from tonewatch.store.scores import Question
 from tonewatch.tables.inputs import ALL
 from tonewatch.tables.text import one_spelling
 
@@ -20,22 +19,25 @@ from tonewatch.tables.text import one_spelling
 @dataclass(frozen=True)
 class Sheet:
     plan: Plan
-    frame: (
-        pl.DataFrame
-    )  # id, rank, published, outlet, titled, known, window, then a column for each of the plan's questions
+    frame: pl.DataFrame  # id, rank, published, outlet, language, titled, known, window, shortcut, then each answer
     costs: dict[Question, float | None]
 
     @classmethod
     def read(cls, connection: Connection, plan: Plan, calendar: Calendar) -> "Sheet":
         frame = articles.timeline(connection)
         frame = frame.with_columns(one_spelling(frame["outlet"]), calendar.window_of(pl.col("published")))
+        frame = frame.with_columns(shortcut=False)
         for number, question in enumerate(plan.questions):
-            answers = (
-                scores.answers(connection, question)
-                .filter(~pl.col("on_demand"))
-                .select("id", pl.col("value").alias(str(number)))
+            answers = plan.usable(scores.answers(connection, question)).filter(~pl.col("on_demand"))
+            frame = frame.join(
+                answers.select("id", "way", pl.col("value").alias(str(number))),
+                on="id",
+                how="left",
+                maintain_order="left",
             )
-            frame = frame.join(answers, on="id", how="left", maintain_order="left")
+            frame = frame.with_columns(pl.col("shortcut") | (pl.col("way").fill_null(Way.EXACT) != Way.EXACT)).drop(
+                "way"
+            )
         return cls(plan, frame, scores.asked(connection))
 
     def before(self, moment: datetime | None) -> "Sheet":
@@ -53,7 +55,7 @@ class Sheet:
         frame = self.frame.with_columns(articles=pl.len().over("window"))
         if is_ready_made(self.plan.tone.model):
             frame = frame.filter(self.answer(self.plan.tone).is_not_null())
-        return frame.filter("titled") if self.plan.for_models else frame
+        return frame.filter("titled", self.plan.readable) if self.plan.for_models else frame
 
     def _has(self, *questions: Question) -> pl.Expr:
         return pl.all_horizontal(self.answer(question).is_not_null() for question in questions)
@@ -67,6 +69,11 @@ class Sheet:
     def fully_scored(self) -> pl.DataFrame:
         """The articles that the index can use for every topic."""
         return self.scorable.filter(below_frontier(self._has(*self.plan.questions)))
+
+    @property
+    def foreign(self) -> int:
+        """Articles that are not in the model's language."""
+        return len(self.frame) - len(self.frame.filter(self.plan.readable))
 
     @property
     def seconds_left(self) -> float | None:
@@ -92,6 +99,7 @@ class Sheet:
             outlet="outlet",
             article="id",
             known="known",
+            shortcut="shortcut",
             scored_share=pl.len().over("window") / pl.col("articles"),
         )
 

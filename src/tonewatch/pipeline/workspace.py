@@ -1,6 +1,5 @@
 """A store with its settings, and the models that it has pinned: what every stage of the pipeline works on."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -10,11 +9,10 @@ from tonewatch.pipeline.plan import Plan, chosen_models
 from tonewatch.pipeline.sheet import Sheet
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import is_ready_made
-from tonewatch.scoring.scorer import ToneScorer, check_labels, load_scorer
 from tonewatch.settings import Settings
 from tonewatch.store import scores, search
 from tonewatch.store.database import Database
-from tonewatch.store.scores import Pin, Question
+from tonewatch.store.scores import Pin
 from tonewatch.store.search import Query
 
 
@@ -62,13 +60,3 @@ class Workspace:
         with self.database.transaction(write=True) as connection:
             if name not in scores.pinned(connection):
                 scores.pin(connection, self._found[name])
-
-    def scorers(self, questions: Iterable[Question], tone: Question, budget: Budget) -> dict[str, ToneScorer]:
-        settings, loaded = self.settings, {}
-        for question in questions:
-            files = self.files(question.model, budget)
-            check_labels(files, for_topics=question != tone)
-            loaded[question.model] = load_scorer(files, settings.device, settings.precision, settings.check_model)
-        for name in loaded:
-            self.pin(name)
-        return loaded

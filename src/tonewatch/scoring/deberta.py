@@ -12,6 +12,9 @@ from torch.nn.functional import pad
 
 from tonewatch.scoring.linear import ROW_MULTIPLE, linear
 
+# A text's mean state after each of these layers says much about its topics.
+FEATURE_LAYERS = (1, 4, 7)
+
 
 def supports(config: Any) -> bool:
     return bool(
@@ -30,7 +33,7 @@ def _joined(*layers: nn.Linear, gelu: bool = False) -> nn.Module:
     return linear(cat([layer.weight for layer in layers]), cat([layer.bias for layer in layers]), gelu=gelu)
 
 
-class _Layer(nn.Module):
+class Layer(nn.Module):
     def __init__(self, layer: Any, positions: Tensor) -> None:
         super().__init__()
         attention = layer.attention.self
@@ -71,12 +74,30 @@ class FastDeberta(nn.Module):
         super().__init__()
         encoder = model.deberta.encoder
         self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
+        config = model.config
+        self.head_size = config.hidden_size // config.num_attention_heads
+        # Whether texts can lie end to end, with no absolute position or segment of their own.
+        self.packable = (
+            not (
+                config.position_biased_input
+                or config.type_vocab_size
+                or self.embeddings.embedding_size != config.hidden_size
+            )
+            and config.pooler_hidden_act == "gelu"
+        )
         positions = encoder.get_rel_embedding()
-        self.layers = [_Layer(layer, positions) for layer in encoder.layer]
+        self.layers = [Layer(layer, positions) for layer in encoder.layer]
         longest = positions.new_empty(1, model.config.max_position_embeddings, 0)
         self.offsets = (encoder.get_rel_pos(longest)[0] + len(positions) // 2).clamp(0, len(positions) - 1)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        features: list[Tensor] | None = None,
+    ) -> Tensor:
+        """The logits. The texts' mean states after FEATURE_LAYERS are appended to `features`."""
         length, real = input_ids.shape[1], attention_mask.flatten().nonzero()[:, 0]
         real = pad(real, (0, -len(real) % ROW_MULTIPLE))
         slots = (attention_mask.flatten().cumsum(0) - 1).view_as(attention_mask)
@@ -84,8 +105,12 @@ class FastDeberta(nn.Module):
         reach = slice(int(offsets.min()), int(offsets.max()) + 1)
         hidden = self.embeddings(input_ids, token_type_ids).flatten(0, 1)[real]
         layout = slots, reach, offsets - reach.start, attention_mask.to(hidden.dtype).log()[:, None]
-        for layer in self.layers[:-1]:
+        for number, layer in enumerate(self.layers[:-1], 1):
             hidden = layer.finish(hidden, layer.attend(hidden, *layout).index_select(0, real))
+            if features is not None and number in FEATURE_LAYERS:
+                features.append(
+                    (hidden[slots].float() * attention_mask[..., None]).sum(1) / attention_mask.sum(1, True)
+                )
         last = self.layers[-1]
         hidden = last.finish(hidden[slots[:, 0]], last.attend(hidden, *layout)[::length].contiguous())
         logits: Tensor = self.classifier(self.pooler(hidden[:, None]))

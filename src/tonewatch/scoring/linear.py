@@ -50,3 +50,11 @@ def pack_layers(model: nn.Module) -> None:
         for name, child in parent.named_children():
             if type(child) is nn.Linear and can_pack(child.weight.device):
                 setattr(parent, name, PackedLinear(child.weight, child.bias))
+
+
+def weights_of(layer: nn.Module) -> tuple[Tensor, Tensor]:
+    """The weight and bias of a plain layer, or of one from `linear`."""
+    if isinstance(layer, PackedLinear):
+        return layer.packed.to_dense(), torch.as_tensor(layer.offset)
+    weight, bias = layer.parameters()
+    return weight, bias

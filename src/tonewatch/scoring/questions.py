@@ -1,6 +1,8 @@
 """What the language models are asked."""
 
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from typing import Literal, NamedTuple, get_args
 
 from tonewatch.errors import InputError
 from tonewatch.model.priors import is_paper
@@ -32,6 +34,36 @@ PAPER_TOPICS = {
 MAX_DESCRIPTION = 200
 
 Topics = Mapping[str, str] | Iterable[str]
+# How much of an article is scored. Each includes the title, and falls back on the one before.
+Part = Literal["title", "summary", "body"]
+
+
+class Way(IntEnum):
+    """How an answer was made. Stores keep these numbers."""
+
+    EXACT = 0
+    ROUNDED = 1  # in 8 bits
+    SCREENED = 2  # not asked, and taken as 0
+
+
+class Question(NamedTuple):
+    """The prompt names any part of the article but the title, so that answers about different texts never mix."""
+
+    model: str
+    revision: str
+    prompt: str
+
+    def about(self, part: Part) -> "Question":
+        return self if part == "title" or is_ready_made(self.model) else self._replace(prompt=f"{self.prompt} [{part}]")
+
+    @property
+    def part(self) -> Part:
+        named = (part for part in get_args(Part) if self.prompt.endswith(f" [{part}]"))
+        return "title" if is_ready_made(self.model) else next(named, "title")
+
+    @property
+    def hypothesis(self) -> str:
+        return self.prompt.removesuffix(f" [{self.part}]")
 
 
 def topic_descriptions(topics: Topics | None) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Tone and topic relevance from a model's logits."""
 
+import copy
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, Protocol
@@ -63,17 +64,36 @@ class Scorer:
         from tonewatch.scoring.network import Network
 
         self.files, self.network = files, Network(files, device, precision)
+        self._twins: dict[bytes, Scorer] = {}
         if check:
             self._check()
 
     def tone(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """P(positive) - P(negative)."""
+        return self.read_tone(texts, features=False)[0]
+
+    def read_tone(self, texts: Sequence[str], *, features: bool) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+        """Tone and, if asked, the `features` that come with it."""
         if self.files.kind == "classifier":
-            return np.asarray(softmax(self.network.logits(texts), axis=1) @ _signs(self.files))
+            logits, states = self.network.read(texts, None, features=False)
+            return np.asarray(softmax(logits, axis=1) @ _signs(self.files)), states
         hypotheses = [TONE_PROMPT.format(word) for word in TONE_WORDS]
-        logits = self.network.logits([text for text in texts for _ in hypotheses], hypotheses * len(texts))
+        repeated = [text for text in texts for _ in hypotheses]
+        logits, states = self.network.read(repeated, hypotheses * len(texts), features=features)
         entailment = logits[:, _entailment_columns(self.files)[0]].reshape(-1, len(hypotheses))
-        return np.asarray(softmax(entailment, axis=1) @ [_SIGNS[word] for word in TONE_WORDS])
+        return np.asarray(softmax(entailment, axis=1) @ [_SIGNS[word] for word in TONE_WORDS]), states[
+            :: len(hypotheses)
+        ]
+
+    def features(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self.network.read(texts, [TONE_PROMPT.format(TONE_WORDS[0])] * len(texts), features=True)[1]
+
+    def in_8_bits(self, calibration: bytes) -> "Scorer":
+        if calibration not in self._twins:
+            twin = copy.copy(self)
+            twin.network = self.network.in_8_bits(calibration)
+            self._twins = {calibration: twin}
+        return self._twins[calibration]
 
     def relevance(self, texts: Sequence[str], hypotheses: Sequence[str]) -> NDArray[np.float64]:
         """For each pair, how likely the text is to entail the hypothesis rather than contradict it."""

@@ -1,12 +1,12 @@
 """Queries about articles."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Label, bindparam, delete, func, select, update
 
-from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
+from tonewatch.scoring.questions import Part
+from tonewatch.store.frames import Query, among, insert_rows, instants, read_frame, read_matching
 from tonewatch.store.schema import articles, embeddings, questions, scores, sources
 
 _BULK = 20_000
@@ -14,17 +14,20 @@ _STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title",
 TIMELINE = select(
     articles.c.id,
     articles.c.identity.label("rank"),
-    *articles.c["published", "outlet", "source_id", "first_seen"],
+    *articles.c["published", "outlet", "language", "source_id", "first_seen"],
     articles.c.title.is_not(None).label("titled"),
 )
 
 
 def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
     """Store the articles that are new, and count them."""
-    stored = rows.select(_STORED).with_columns(pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp()))
+    stored = rows.select(*_STORED, "^body$").with_columns(
+        pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp())
+    )
     if stored_before := connection.scalar(select(func.max(articles.c.id))) or 0:
         # PostgreSQL would use up an id for every row that it skips.
         known = read_matching(connection, select(articles.c.identity), articles.c.identity, stored["identity"])
+        _add_bodies(connection, stored.join(known, on="identity"))
         stored = stored.join(known, on="identity", how="anti", maintain_order="left")
     # Building an index by sorting is much faster than keeping it up through a large import.
     bulk = len(stored) > max(_BULK, stored_before)
@@ -35,6 +38,13 @@ def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
     for index in rebuilt:
         index.create(connection)
     return added
+
+
+def _add_bodies(connection: Connection, known: pl.DataFrame) -> None:
+    """For articles that were stored without theirs."""
+    if "body" in known and len(bodies := known.select("body", article="identity").drop_nulls()):
+        statement = update(articles).where(articles.c.identity == bindparam("article"), articles.c.body.is_(None))
+        connection.execute(statement, bodies.to_dicts())
 
 
 def namesakes(connection: Connection, text_hashes: pl.Series) -> pl.DataFrame:
@@ -55,7 +65,7 @@ def redate(connection: Connection, rows: pl.DataFrame) -> None:
 
 def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> int:
     """The old text's scores go with it. Returns the article's id."""
-    statement = update(articles).filter_by(identity=identity).values(title=title, text_hash=text_hash)
+    statement = update(articles).filter_by(identity=identity).values(title=title, text_hash=text_hash, language=None)
     article = connection.execute(statement.returning(articles.c.id)).scalar_one()
     connection.execute(
         delete(scores).where(scores.c.question_id.in_(select(questions.c.id)), scores.c.article_id == article)
@@ -77,7 +87,7 @@ def read_timeline(connection: Connection, query: Query) -> pl.DataFrame:
 
 
 def timeline(connection: Connection) -> pl.DataFrame:
-    """`id, rank, published, outlet, titled, known` for every article, by id."""
+    """`id, rank, published, outlet, language, titled, known` for every article, by id."""
     return read_timeline(connection, TIMELINE)
 
 
@@ -122,8 +132,34 @@ def newest(connection: Connection, as_of: datetime | None = None) -> datetime:
     return datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def titles(connection: Connection, wanted: Sequence[int]) -> dict[int, str]:
-    return dict(connection.execute(select(*articles.c["id", "title"]).where(articles.c.id.in_(wanted))).all())
+def text_of(part: Part) -> Label[str]:
+    """The title, followed by as much more as is asked for and there."""
+    more = {"summary": articles.c.summary, "body": func.coalesce(articles.c.body, articles.c.summary)}.get(part)
+    return (
+        articles.c.title if more is None else func.coalesce(articles.c.title + ". " + more, articles.c.title)
+    ).label("text")
+
+
+def texts(connection: Connection, wanted: pl.Series, part: Part) -> pl.DataFrame:
+    """`id, rank, text`, by id."""
+    query = select(articles.c.id, articles.c.identity.label("rank"), text_of(part)).order_by(articles.c.id)
+    return read_matching(connection, query, articles.c.id, wanted)
+
+
+def unexamined(connection: Connection, wanted: pl.Series | None, after: int, most: int) -> pl.DataFrame:
+    """`id, outlet, title, summary` of articles whose language is not known yet."""
+    query = select(*articles.c["id", "outlet", "title", "summary"]).where(
+        articles.c.language.is_(None), articles.c.id > after
+    )
+    return read_matching(connection, query.order_by(articles.c.id).limit(most), articles.c.id, wanted)
+
+
+def languages(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
+    return read_matching(connection, select(*articles.c["id", "language"]), articles.c.id, wanted)
+
+
+def set_language(connection: Connection, ids: pl.Series, language: str) -> None:
+    connection.execute(update(articles).where(among(connection, articles.c.id, ids)).values(language=language))
 
 
 def outlets(connection: Connection) -> list[str]:

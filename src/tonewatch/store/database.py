@@ -15,7 +15,7 @@ from tonewatch.errors import StoreError
 Result = TypeVar("Result")
 
 # The newest migration. Known here so that opening a current store need not import Alembic.
-HEAD = "0003"
+HEAD = "0004"
 # How long a writer waits for another, and a long job for a server that has gone away.
 PATIENCE = 120
 _WRITER_LOCK = 0x746F6E65

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    SmallInteger,
     Table,
     Text,
     UniqueConstraint,
@@ -65,6 +66,8 @@ articles = Table(
     Column("summary", Text),
     Column("forwarded", Boolean, nullable=False),  # a Telegram forward, which is not independent coverage
     Column("story", Integer),  # the id of the story's first headline; null until clustered
+    Column("body", Text),
+    Column("language", Text),  # null until examined
     Index(None, "story", "published"),
 )
 
@@ -124,7 +127,30 @@ scores = Table(
     Column("value", Double),  # null where a word list matched no word
     # Made for a story or a query, and so no part of the index's random sample until the backlog reaches it.
     Column("on_demand", Boolean, nullable=False, server_default=false()),
+    Column("way", SmallInteger, nullable=False, server_default="0"),  # see scoring.questions.Way
     sqlite_with_rowid=False,
+)
+
+shortcuts = Table(
+    "shortcuts",
+    metadata,
+    Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("state", LargeBinary),
+    Column("threshold", Double, nullable=False),
+)
+
+# Random articles that were scored both exactly and by the shortcuts.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("question_id", ForeignKey("questions.id"), nullable=False),
+    Column("article_id", ForeignKey("articles.id"), nullable=False),
+    Column("exact", Double, nullable=False),
+    Column("quick", Double, nullable=False),
+    Column("way", SmallInteger, nullable=False),
+    Column("screening", Boolean, nullable=False),  # whether a screen had a say
+    Column("counts", Boolean, nullable=False),  # false once the shortcuts have been reset
 )
 
 settings = Table(

@@ -1,28 +1,21 @@
 """Queries about scores, the questions that they answer, and the models that this store has pinned."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
-from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, ScalarSelect, bindparam, select, update
 
-from tonewatch.store.frames import among, insert, insert_rows, read_matching
+from tonewatch.scoring.questions import Question, Way
+from tonewatch.store.articles import text_of
+from tonewatch.store.frames import among, insert, insert_rows, read_frame, read_matching
 from tonewatch.store.schema import articles, pins, questions, scores
-
-_UNMATCHED = 9.0  # tells a null answer from no answer inside one query
 
 
 class Pin(NamedTuple):
     model: str
     revision: str
     kind: str
-
-
-class Question(NamedTuple):
-    model: str
-    revision: str
-    prompt: str
 
 
 def pinned(connection: Connection) -> dict[str, Pin]:
@@ -45,29 +38,32 @@ def asked(connection: Connection) -> dict[Question, float | None]:
     return {Question(*row[:3]): row[3] for row in rows}
 
 
-def _id_of(question: Question) -> Select[int]:
-    return select(questions.c.id).filter_by(**question._asdict())
+def id_of(question: Question) -> ScalarSelect[int]:
+    return select(questions.c.id).filter_by(**question._asdict()).scalar_subquery()
+
+
+def register(connection: Connection, question: Question) -> int:
+    creation = insert(connection, questions).values(question._asdict()).returning(questions.c.id)
+    return int(connection.scalar(select(id_of(question))) or connection.execute(creation).scalar_one())
 
 
 def answers(connection: Connection, question: Question, wanted: pl.Series | None = None) -> pl.DataFrame:
-    """`id, value, on_demand` of each article that has an answer. The value is NaN where no word matched."""
-    query = select(scores.c.article_id.label("id"), *scores.c["value", "on_demand"])
-    query = query.where(scores.c.question_id == _id_of(question).scalar_subquery())
-    return read_matching(connection, query, scores.c.article_id, wanted).with_columns(
-        pl.col("value").fill_null(math.nan)
-    )
+    """`id, value, on_demand, way` of each article that has an answer. The value is NaN where no word matched."""
+    query = select(scores.c.article_id.label("id"), *scores.c["value", "on_demand", "way"])
+    rows = read_matching(connection, query.where(scores.c.question_id == id_of(question)), scores.c.article_id, wanted)
+    return rows.with_columns(pl.col("value").fill_null(math.nan), pl.col("way").cast(pl.Int8))
 
 
-def answers_by_title(connection: Connection, question: Question, wanted: Sequence[int]) -> dict[str, float]:
-    """What is already known about the titles of these articles, from any article with the same title."""
-    hashes = select(articles.c.text_hash).where(articles.c.id.in_(wanted))
-    # As a subquery, not a join, so that the planner starts from the few titles and not from all the answers.
-    value = select(func.coalesce(scores.c.value, _UNMATCHED)).where(
-        scores.c.question_id == _id_of(question).scalar_subquery(), scores.c.article_id == articles.c.id
+def answers_by_text(connection: Connection, question: Question, wanted: pl.Series) -> pl.DataFrame:
+    """`text, value, way`: the best that is known about the texts of these articles, from any with the same title."""
+    hashes = select(articles.c.text_hash).where(among(connection, articles.c.id, wanted))
+    # As subqueries, not a join, so that the planner starts from the few titles and not from all the answers.
+    own = scores.c.question_id == id_of(question), scores.c.article_id == articles.c.id
+    found = (select(column).where(*own).scalar_subquery().label(column.name) for column in scores.c["value", "way"])
+    rows = read_frame(
+        connection, select(text_of(question.part), *found).where(articles.c.text_hash.in_(hashes)).distinct()
     )
-    query = select(articles.c.title, value.scalar_subquery()).where(articles.c.text_hash.in_(hashes)).distinct()
-    rows = connection.execute(query)
-    return {title: math.nan if answer == _UNMATCHED else answer for title, answer in rows if answer is not None}
+    return rows.drop_nulls("way").sort("way", "value").unique("text", keep="first")
 
 
 def save(
@@ -78,15 +74,25 @@ def save(
     *,
     on_demand: bool = False,
 ) -> None:
-    """Store `id, value`. An article that already has an answer keeps it."""
-    creation = insert(connection, questions).values(question._asdict()).returning(questions.c.id)
-    question_id = connection.scalar(_id_of(question)) or connection.execute(creation).scalar_one()
+    """Store `id, value` and any `way`. An answer stands, unless an exact one replaces a shortcut's."""
+    question_id = register(connection, question)
     if seconds_per_text is not None:
         connection.execute(update(questions).filter_by(id=question_id).values(seconds_per_text=seconds_per_text))
-    rows = values.select(pl.col("value").fill_nan(None), article_id="id", question_id=question_id, on_demand=on_demand)
-    if insert_rows(connection, scores, rows) < len(rows) and not on_demand:
-        reached = update(scores).filter_by(question_id=question_id, on_demand=True).values(on_demand=False)
-        connection.execute(reached.where(among(connection, scores.c.article_id, values["id"])))
+    values = values if "way" in values else values.with_columns(way=Way.EXACT.value)
+    rows = values.select(
+        pl.col("value").fill_nan(None), "way", article_id="id", question_id=question_id, on_demand=on_demand
+    )
+    if insert_rows(connection, scores, rows) == len(rows):
+        return
+    old = answers(connection, question, values["id"]).rename({"id": "article_id"})
+    both = rows.join(old, on="article_id", suffix="_old")
+    better = (pl.col("way") == Way.EXACT) & (pl.col("way_old") != Way.EXACT)
+    merged = both.select(
+        *("article_id", "question_id"),
+        *(pl.when(better).then(name).otherwise(f"{name}_old") for name in ("value", "way")),
+        pl.col("on_demand") & pl.col("on_demand_old"),
+    )
+    insert_rows(connection, scores, merged.with_columns(pl.col("value").fill_nan(None)), replace=True)
 
 
 def overwrite(connection: Connection, question: Question, values: pl.DataFrame) -> int:
@@ -94,7 +100,7 @@ def overwrite(connection: Connection, question: Question, values: pl.DataFrame) 
     old = values.join(answers(connection, question), on="id", suffix="_old")
     changed = old.filter((pl.col("value") - pl.col("value_old")).abs() > 1e-9).select(article="id", new="value")
     if len(changed):
-        target = scores.c.question_id == _id_of(question).scalar_subquery(), scores.c.article_id == bindparam("article")
+        target = scores.c.question_id == id_of(question), scores.c.article_id == bindparam("article")
         connection.execute(update(scores).where(*target).values(value=bindparam("new")), changed.to_dicts())
     save(connection, question, values)
     return len(changed)

@@ -68,7 +68,10 @@ def scored_articles(
     published = parse_instants(times, timezone, order)
     table.refuse(published.is_null(), times, "is not a date")
     table.refuse(published > now + FUTURE_SLACK, times, "is in the future")
-    optional = {role: table.find(COLUMNS.get(role, [role])) for role in ("weight", "scored_share", "reference_share")}
+    optional = {
+        role: table.find(COLUMNS.get(role, [role]))
+        for role in ("weight", "scored_share", "reference_share", "shortcut_error")
+    }
     cells = {"score": score_cells} | {role: column for role, column in optional.items() if column is not None}
     numbers = dict(zip(cells, parse_numbers(*cells.values()), strict=True))
     unscored = is_missing(score_cells)

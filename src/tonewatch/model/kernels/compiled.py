@@ -27,10 +27,14 @@ _VERSION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_VERSION:x}"
+    return cached(function, _OPTIONS)
+
+
+def cached(function: Function, options: dict[str, Any]) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(nogil=True, **options)(function))
 
 
 def inner(function: Function) -> Function:

@@ -1,0 +1,126 @@
+"""The default scoring path against the Transformers pipelines and against `--exact`, in one run.
+
+Usage: python benchmarks/shortcuts.py DATA_FOLDER. The shortcuts were developed on headlines from before March 2023.
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from scipy.stats import spearmanr
+from transformers import pipeline
+
+import tonewatch
+from tonewatch.scoring import hub
+from tonewatch.scoring.questions import (
+    DEFAULT_MODEL,
+    PAPER_TOPIC_MODEL,
+    PAPER_TOPICS,
+    TONE_PROMPT,
+    TONE_WORDS,
+    TOPIC_PROMPT,
+)
+from tonewatch.scoring.scorer import load_scorer
+from tonewatch.store import shortcuts
+
+DATA, FOLDER = Path(sys.argv[1]), Path(tempfile.mkdtemp())
+WEEKS, PER_WEEK = 6, 500
+published = pl.col("published")
+
+
+def rate(work, count):
+    start = time.perf_counter()
+    work()
+    return count / (time.perf_counter() - start)
+
+
+def peer(model, titles, *, tone, **options):
+    """Articles a second. The paper's tone model, FinBERT, is left out, which flatters its pipeline."""
+    classify = pipeline("zero-shot-classification", str(hub.locate(model).folder), **options)
+
+    def work(titles):
+        classify(titles, list(PAPER_TOPICS.values()), hypothesis_template=TOPIC_PROMPT, multi_label=True)
+        if tone:
+            classify(titles, list(TONE_WORDS), hypothesis_template=TONE_PROMPT)
+
+    work(titles[:2])
+    return rate(lambda: work(titles), len(titles))
+
+
+def add(monitor, rows, name):
+    rows.write_parquet(FOLDER / name)
+    monitor.add(FOLDER / name)
+
+
+def weekly(scores):
+    weight = pl.col("weight") * (pl.col("weight") >= 0.25)
+    return (
+        scores.group_by(published.dt.truncate("1w"), "topic")
+        .agg(y=(weight * pl.col("score")).sum() / weight.sum())
+        .sort("published", "topic")["y"]
+    )
+
+
+def agreement_with_people(calibration):
+    exact = load_scorer(hub.locate(DEFAULT_MODEL), "auto", "auto", True)
+    for name in ("sentfin", "emobank_headlines"):
+        rows = (
+            pl.read_csv(DATA / f"sentiment_{name}.csv.gz")
+            .gather_every(2, offset=1)
+            .filter(pl.col("label").cast(str) != "mixed")
+            .head(1_000)
+        )
+        labels = rows["label"].cast(str).replace({"positive": 1, "neutral": 0, "negative": -1}).cast(float)
+        full, quick = (
+            spearmanr(scorer.tone(rows["title"].to_list()), labels)[0]
+            for scorer in (exact, exact.in_8_bits(calibration))
+        )
+        print(f"{name}, {len(rows)} rows: Spearman {quick:.3f}, exact {full:.3f}")
+
+
+if __name__ == "__main__":
+    news = pl.read_parquet(DATA / "rss_69_weeks_full.parquet").with_columns(published.str.to_datetime(time_zone="UTC"))
+    news = news.unique("title", keep="first", maintain_order=True).sample(fraction=1, shuffle=True, seed=7)
+    day = published.dt.date()
+    earlier = news.filter(day.is_between(pl.date(2023, 4, 3), pl.date(2023, 10, 29))).head(2_800)
+    later = news.filter(day >= pl.date(2023, 10, 30)).sort(published.dt.truncate("1w"), maintain_order=True)
+    later = later.group_by(week=published.dt.truncate("1w"), maintain_order=True).head(PER_WEEK).head(WEEKS * PER_WEEK)
+
+    with tonewatch.Monitor(FOLDER / "quick.db") as monitor:
+        add(monitor, earlier, "earlier.parquet")
+        print(
+            f"the first {len(earlier)}, with loading and fitting: {rate(monitor.score, len(earlier)):.1f} a second",
+            flush=True,
+        )
+        add(monitor, later, "later.parquet")
+        ours = rate(monitor.score, len(later))
+        quick = monitor.export("scores").filter(published >= later["published"].min())
+        print(f"then {ours:.1f} a second", monitor.audit().shortcuts, flush=True)
+        with monitor._database.transaction() as connection:
+            calibration = shortcuts.fitted(connection)[monitor._workspace.plan(connection).tone].state
+    titles = later["title"].to_list()
+    best = peer(DEFAULT_MODEL, titles[:150], tone=True, dtype=torch.bfloat16, batch_size=32)
+    papers = peer(PAPER_TOPIC_MODEL, titles[:16], tone=False)
+    print(
+        f"{ours / best:.1f}x the pipeline at its best ({best:.2f}), {ours / papers:.0f}x the paper's ({papers:.3f})",
+        flush=True,
+    )
+
+    with tonewatch.Monitor(FOLDER / "exact.db", exact=True) as monitor:
+        add(monitor, later, "later.parquet")
+        print(f"exact: {rate(monitor.score, len(later)):.1f} a second")
+        exact = monitor.export("scores")
+    both = exact.join(quick, on=["title", "topic"]).filter(pl.col("weight") >= 0.25)
+    kept = both.group_by("topic").agg(
+        kept=(pl.col("weight") * (pl.col("weight_right") >= 0.25)).sum() / pl.col("weight").sum()
+    )
+    print("relevance kept:", {topic: round(share, 3) for topic, share in kept.sort("kept").rows()})
+    print(f"pairs asked for an article: {(quick['weight'] > 0).mean() * 8:.2f} of 8")
+    print(f"weekly y: RMS {np.sqrt(((weekly(quick) - weekly(exact)) ** 2).mean()):.4f}")
+    agreement_with_people(calibration)
+    shutil.rmtree(FOLDER)

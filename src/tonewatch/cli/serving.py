@@ -1,0 +1,5 @@
+"""The dashboard's command."""
+
+import typer
+
+app = typer.Typer()
