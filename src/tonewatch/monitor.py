@@ -77,7 +77,12 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def version(self) -> object:
+        """A value that changes whenever anything is written to the store. It costs next to nothing."""
+        return self._database.version()
+
     def close(self) -> None:
+        """Close the store's connections, as leaving a `with` block does."""
         self._database.close()
 
     def add(self, source: str | Path, options: SourceOptions | None = None) -> Added:
@@ -129,11 +134,11 @@ class Monitor:
         self._remember(only={"story_model"})
         return ranked
 
-    def story(self, story: int) -> pl.DataFrame:
-        """One story's headlines, with their tone and whether each is independent coverage."""
+    def story(self, story: int, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+        """One story's headlines, with their tone and whether each is independent coverage. Scores those that need it."""
         from tonewatch.pipeline.coverage import story_headlines
 
-        return story_headlines(self._workspace, story)
+        return story_headlines(self._workspace, story, Budget.of(budget), progress)
 
     def outlets(
         self,
@@ -163,12 +168,27 @@ class Monitor:
         return self._indexer(View(**view), budget, progress).fit()
 
     def explain(
-        self, fit: "Fit", topic: str, by: str = "story", since: Day | None = None, until: Day | None = None
+        self,
+        fit: "Fit",
+        topic: str,
+        by: str = "story",
+        since: Day | None = None,
+        until: Day | None = None,
+        *,
+        budget: Limit = None,
+        progress: Report = unreported,
     ) -> pl.DataFrame:
-        """`Fit.explain`, with each story's first headline and link."""
-        from tonewatch.pipeline.publishing import explained
+        """`Fit.explain`, with each story's first headline and link. Clusters the two windows if they need it."""
+        from tonewatch.pipeline.explaining import explained
 
-        return explained(self._workspace, fit, topic, by, since, until)
+        return explained(self._workspace, fit, topic, by, (since, until), Budget.of(budget), progress)
+
+    def preview(self, *, budget: Limit = None, progress: Report = unreported, **view: Any) -> "Reported":
+        """The index and what stands behind it, as `report` returns them, with no files and no vintage."""
+        from tonewatch.pipeline.publishing import Reported, provenance
+
+        indexer = self._indexer(View(**view), budget, progress)
+        return Reported(indexer.fit(), provenance(indexer))
 
     def report(
         self,
@@ -224,18 +244,25 @@ class Monitor:
         self._cluster_if_possible(budget, progress)
         return self.report(out, compare=compare, budget=budget, progress=progress, **view)
 
-    def alerts(self, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
-        """Look for new alerts, send any that wait to the webhook, and return all so far, the newest first."""
+    def alerts(self, *, look: bool = True, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+        """All alerts so far, the newest first. With `look`, finds new ones and sends any that wait to the webhook."""
         from tonewatch.pipeline.alerts import check
         from tonewatch.pipeline.webhook import deliver
 
-        check(self._indexer(View(), budget, progress))
-        if self.settings.webhook:
+        if look:
+            check(self._indexer(View(), budget, progress))
+        if look and self.settings.webhook:
             deliver(self._database, self.settings.webhook.get_secret_value())
         with self._database.transaction() as connection:
             return published.listed_alerts(connection)
 
+    def matches(self, query: str | Query) -> pl.DataFrame:
+        """The headlines that a saved query or any phrase matches, the newest first, with any tone that they have."""
+        found = matching(self._workspace, self._workspace.query(query))["id"]
+        return articles_table(self._workspace, found).sort("published", "id", descending=True)
+
     def queries(self) -> list[Query]:
+        """The saved queries."""
         return self._workspace.saved_queries()
 
     def save_query(self, query: Query) -> int:
@@ -245,6 +272,7 @@ class Monitor:
         return len(matching(self._workspace, query))
 
     def remove_query(self, name: str) -> None:
+        """Remove a saved query. Its vintages stay."""
         with self._database.transaction(write=True) as connection:
             search.remove(connection, name)
 
@@ -287,6 +315,7 @@ class Monitor:
             return copy_store(self._database, target)
 
     def pins(self) -> list[Pin]:
+        """The model revisions that the store scores with."""
         with self._database.transaction() as connection:
             return list(scores.pinned(connection).values())
 
@@ -311,9 +340,12 @@ class Monitor:
 
     def _remember(self, only: set[str] | None = None) -> None:
         flags = {name: value for name, value in self._flags.items() if only is None or name in only}
+        if not flags:  # so that a reader never waits for a writer
+            return
         with self._database.transaction(write=True) as connection:
-            earlier = recalled(stored_settings.recall(connection), flags)
-            stored_settings.remember(connection, earlier | worth_remembering(self.settings, flags))
+            stored = stored_settings.recall(connection)
+            if (kept := recalled(stored, flags) | worth_remembering(self.settings, flags)) != stored:
+                stored_settings.remember(connection, kept)
 
     def _indexer(self, view: View, budget: Limit, progress: Report) -> "Indexer":
         from tonewatch.pipeline.indexing import Indexer

@@ -50,7 +50,7 @@ def stories(
         rows = (
             monitor.stories(since, until, budget=limit, progress=progress).head(top)
             if story is None
-            else monitor.story(story)
+            else monitor.story(story, budget=limit, progress=progress)
         )
     if as_json:
         show_json(rows)

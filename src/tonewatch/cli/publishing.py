@@ -12,6 +12,7 @@ from tonewatch.cli.options import (
     PRESET,
     SCORERS,
     STORE,
+    STORIES,
     SUBJECT,
     WEBHOOK,
     WINDOWS,
@@ -32,7 +33,7 @@ app.add_typer(queries_app, name="queries")
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, MODEL, SUBJECT)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT)
 def changes(
     settings: Flags,
     view: Flags,
@@ -51,7 +52,7 @@ def changes(
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         fit = monitor.fit(budget=limit, progress=progress, **view)
-        parts = monitor.explain(fit, name, by, since, until) if name else None
+        parts = monitor.explain(fit, name, by, since, until, budget=limit, progress=progress) if name else None
     moves, ahead = fit.change(since, until), fit.forecast()
     if as_json:
         show_json({"changes": moves, "forecast": ahead} if parts is None else parts)

@@ -62,6 +62,12 @@ class Fit:
         return self.posterior.converged
 
     @property
+    def at_fixed_mix(self) -> bool:
+        """Whether the index is adjusted for the outlets' levels."""
+        articles, method = self.readings.articles, self.method
+        return articles is not None and "outlet" in articles and method.fixed_mix and not method.follows_paper
+
+    @property
     def warnings(self) -> list[str]:
         """What a reader must know before using the numbers."""
         notes = [f"Topic {topic!r} is left out as {reason}." for topic, reason in self.left_out.items()]
@@ -135,7 +141,7 @@ class Fit:
 
         Without `moved`, the series as a whole shows no detectable movement, and the model's wiggles are its own.
         """
-        earlier, later = self._ends(since, until)
+        earlier, later = self.positions(since, until)
         rows = in_threads(lambda topic: changes.change(self.posterior, topic, earlier, later), range(len(self.topics)))
         windows = self.readings.windows["window"]
         return self._by_topic(
@@ -154,7 +160,7 @@ class Fit:
         self, topic: str, by: str = "outlet", since: Window | None = None, until: Window | None = None
     ) -> pl.DataFrame:
         """A topic's `change`, split by the outlet, story or article of the two windows' news. It sums to the move."""
-        articles, (earlier, later) = self.readings.articles, self._ends(since, until)
+        articles, (earlier, later) = self.readings.articles, self.positions(since, until)
         if topic not in self.topics:
             raise InputError(f"There is no topic {topic!r}. The index has {', '.join(self.topics)}.")
         if articles is None or by not in ("outlet", "story", "article") or by not in articles:
@@ -170,7 +176,8 @@ class Fit:
         """Each topic's correlation with an outside series of `date, value`, in levels and in changes."""
         return tracking(self.series, on_windows(outside, self.readings))
 
-    def _ends(self, since: Window | None, until: Window | None) -> tuple[int, int]:
+    def positions(self, since: Window | None, until: Window | None) -> tuple[int, int]:
+        """Of a change's two windows."""
         later = len(self.readings.windows) - 1 if until is None else self.readings.position(until)
         earlier = later - 1 if since is None else self.readings.position(since)
         if not 0 <= earlier < later:

@@ -9,10 +9,10 @@ from tonewatch.errors import InputError
 from tonewatch.model.periods import Period
 from tonewatch.pipeline.clustering import cluster_new
 from tonewatch.pipeline.progress import Report
-from tonewatch.pipeline.scoring import score_on_demand
+from tonewatch.pipeline.scoring import score_on_demand, tone_on_demand
 from tonewatch.pipeline.workspace import Workspace
 from tonewatch.scoring.backlog import below_frontier, scoring_order
-from tonewatch.store import articles, scores, stories
+from tonewatch.store import articles, stories
 from tonewatch.stories.framing import MIN_NEWSROOMS, compare_outlets, voices_of
 from tonewatch.stories.newsrooms import mark_independent, rank_stories
 from tonewatch.tables.text import one_spelling
@@ -41,14 +41,14 @@ def top_stories(workspace: Workspace, period: Period, budget: Budget, report: Re
     return rank_stories(_members(workspace, period))
 
 
-def story_headlines(workspace: Workspace, story: int) -> pl.DataFrame:
+def story_headlines(workspace: Workspace, story: int, budget: Budget, report: Report) -> pl.DataFrame:
     """`story, published, outlet, title, url, score, independent`, the earliest first."""
     with workspace.database.transaction() as connection:
         headlines = stories.of_story(connection, story)
-        if headlines.is_empty():
-            raise InputError(f"There is no story {story}. `tonewatch stories` lists their ids.")
-        tones = scores.answers(connection, workspace.plan(connection).tone, headlines["id"])
-    scored = _marked(headlines).join(tones.select("id", score=pl.col("value").fill_nan(None)), on="id", how="left")
+    if headlines.is_empty():
+        raise InputError(f"There is no story {story}. `tonewatch stories` lists their ids.")
+    tones = tone_on_demand(workspace, headlines["id"], budget, report)
+    scored = _marked(headlines).join(tones.select("id", pl.col("score").fill_nan(None)), on="id", how="left")
     return scored.sort("published", "id").select("story", "published", "outlet", "title", "url", "score", "independent")
 
 

@@ -14,10 +14,11 @@ def _matched(tone_model: str) -> dict[str, pl.Expr]:
     return {"matched": pl.col("score").is_not_nan()} if is_word_list(tone_model) else {}
 
 
-def articles_table(workspace: Workspace) -> pl.DataFrame:
+def articles_table(workspace: Workspace, wanted: pl.Series | None = None) -> pl.DataFrame:
     with workspace.database.transaction() as connection:
         tone = workspace.plan(connection).tone
-        details, tones = articles.details(connection), scores.answers(connection, tone).rename({"value": "score"})
+        details = articles.details(connection, wanted)
+        tones = scores.answers(connection, tone, wanted).rename({"value": "score"})
     rows = details.join(tones, on="id", how="left", maintain_order="left")
     named = "id", "published", "outlet", "title", "url", _SCORE, "story", "first_seen", "forwarded"
     return rows.select(*named, **_matched(tone.model))

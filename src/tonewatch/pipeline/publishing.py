@@ -13,7 +13,8 @@ import polars as pl
 import tonewatch
 from tonewatch.budget import Budget
 from tonewatch.errors import NotEnoughDataError, TonewatchWarning
-from tonewatch.model.fit import Fit, Window
+from tonewatch.model.fit import Fit
+from tonewatch.pipeline.explaining import with_headlines
 from tonewatch.pipeline.indexing import Indexer
 from tonewatch.pipeline.views import View
 from tonewatch.pipeline.workspace import Workspace
@@ -53,34 +54,19 @@ def _companions(indexer: Indexer) -> Iterator[Companion]:
 
 def provenance(indexer: Indexer) -> Provenance:
     workspace, sheet = indexer.workspace, indexer.sheet
-    first_topic = next(iter(sheet.plan.topics.values()), None)
+    tone, first_topic = sheet.plan.tone, next(iter(sheet.plan.topics.values()), None)
     return Provenance(
         source=workspace.database.path.name,
         articles=len(sheet.frame),
         outlets=sheet.frame["outlet"].n_unique(),
         scored=None if indexer.view.query else len(sheet.fully_scored),
         seconds_left=sheet.seconds_left,
-        tone=ScorerInfo(*sheet.plan.tone),
-        topic=first_topic and ScorerInfo(first_topic.model, first_topic.revision, TOPIC_PROMPT),
+        tone=ScorerInfo(tone.model, tone.revision, tone.hypothesis.strip(), tone.part),
+        topic=first_topic and ScorerInfo(first_topic.model, first_topic.revision, TOPIC_PROMPT, first_topic.part),
         descriptions={} if first_topic and is_ready_made(first_topic.model) else workspace.settings.topics,
         subject=indexer.view.description,
         headlines=lambda parts: with_headlines(workspace, parts),
     )
-
-
-def with_headlines(workspace: Workspace, parts: pl.DataFrame) -> pl.DataFrame:
-    """Beside each `story` or `article`, its first headline and link."""
-    key = "story" if "story" in parts else "article"
-    with workspace.database.transaction() as connection:
-        details = articles.details(connection, parts[key]).select(pl.col("id").alias(key), "outlet", "title", "url")
-    return parts.join(details, on=key, how="left", maintain_order="left")
-
-
-def explained(
-    workspace: Workspace, fit: Fit, topic: str, by: str, since: Window | None, until: Window | None
-) -> pl.DataFrame:
-    parts = fit.explain(topic, by, since, until)
-    return parts if by == "outlet" else with_headlines(workspace, parts)
 
 
 def _keep(indexer: Indexer, view: View, fit: Fit) -> int:

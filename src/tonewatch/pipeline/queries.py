@@ -6,7 +6,7 @@ import polars as pl
 
 from tonewatch.budget import Budget
 from tonewatch.pipeline.progress import Report
-from tonewatch.pipeline.scoring import score_on_demand
+from tonewatch.pipeline.scoring import tone_on_demand
 from tonewatch.pipeline.workspace import Workspace
 from tonewatch.scoring.backlog import below_frontier, scoring_order
 from tonewatch.store import search
@@ -30,11 +30,7 @@ def scored_matches(
     """Every match, and as scored articles the random sample of each window's that the budget allowed."""
     found = matching(workspace, query).with_columns(workspace.settings.method.calendar.window_of(pl.col("published")))
     found = found.filter(pl.col("known") < as_of) if as_of else found
-    if budget.left > 0 and len(found):
-        workspace.find_models(budget)
-    with workspace.database.transaction() as connection:
-        tone = workspace.plan(connection).tone
-    answers = score_on_demand(workspace, scoring_order(found)["id"], [tone], budget, report)
+    answers = tone_on_demand(workspace, scoring_order(found)["id"], budget, report)
     rows = found.join(answers, on="id", maintain_order="left").with_columns(matches=pl.len().over("window"))
     return found, rows.filter(below_frontier(pl.col("answered"))).select(
         *("published", "known", "outlet", "score", "shortcut"),

@@ -1,6 +1,7 @@
 """Working through a backlog, one committed batch at a time."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from tonewatch.store import articles, scores
 BATCH_SECONDS = 3.0
 FIRST_BATCH, LARGEST_BATCH = 4, 32_768
 _EXAMINED_AT_ONCE = 100_000
+# A loaded model is shared, and its tokenizer cannot serve two threads.
+_ONE_JOB = threading.RLock()
 
 
 def score_backlog(workspace: Workspace, budget: Budget, report: Report, ready: Callable[[], object]) -> Progress:
@@ -74,6 +77,14 @@ def score_on_demand(
     return rows.drop("language").with_columns(answered=pl.col("score").is_not_null() & pl.col("weight").is_not_null())
 
 
+def tone_on_demand(workspace: Workspace, ids: pl.Series, budget: Budget, report: Report) -> pl.DataFrame:
+    if budget.left > 0 and len(ids):
+        workspace.find_models(budget)
+    with workspace.database.transaction() as connection:
+        tone = workspace.plan(connection).tone
+    return score_on_demand(workspace, ids, [tone], budget, report)
+
+
 def _examine_languages(workspace: Workspace, wanted: pl.Series | None = None) -> None:
     after = 0
     while True:
@@ -99,7 +110,7 @@ def _score(
     address = None if all(map(is_word_list, models)) else settings.ray
     for name in () if address else models:
         workspace.files(name, budget)
-    with workers_at(address, settings.device) as workers:
+    with _ONE_JOB, workers_at(address, settings.device) as workers:
         suited = workers.submit(engine.load).result()
         for name in models:
             workspace.pin(name)

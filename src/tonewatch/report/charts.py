@@ -14,6 +14,12 @@ VEGA_LITE = "6.1"
 INK, BLUE, GREY, AMBER, GREEN = "#1c2430", "#1f62a8", "#7b8594", "#b45309", "#00795a"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800", "#8c8c8c"]
+# What a page puts in each colour's place on a dark screen.
+DARK = {
+    INK: "#e7ebf0", BLUE: "#6db3f7", GREY: "#98a3b3", AMBER: "#f2a94e", GREEN: "#3fcf9f", "black": "#e7ebf0",
+    "white": "transparent", "#566070": "#a7b1bf", "#eceff3": "#2a323d", "#c5ccd6": "#485362", "#d3d9e1": "#39434f",
+    "#8d99a9": "#74818f", "#b9c2ce": "#485362",
+}  # fmt: skip
 _PANEL = {"width": 400, "height": 150}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
@@ -28,6 +34,8 @@ _CONFIG = {
 _TIP_LINES = {
     "smoothed tone": ("mean", "+.3f"),
     "real time": ("realtime_mean", "+.3f"),
+    "real time, lower": ("realtime_lower", "+.3f"),
+    "real time, upper": ("realtime_upper", "+.3f"),
     "raw mean": ("y", "+.3f"),
     "scored volume": ("n", ",.1f"),
     "whole volume": ("volume", ",.0f"),
@@ -53,8 +61,8 @@ class TimeAxis:
     days: float
 
     @classmethod
-    def of(cls, readings: Readings) -> "TimeAxis":
-        count = len(readings.windows)
+    def of(cls, readings: Readings, shown: int | None = None) -> "TimeAxis":
+        count = shown or len(readings.windows)
         return cls(readings.step is not None, count, count * (readings.step.days if readings.step else 1))
 
     def x(self, field: str, *, labelled: bool = True) -> Spec:
@@ -100,7 +108,8 @@ def _chart(body: Spec) -> Spec:
     return {"$schema": schema, "data": {"name": "rows"}, "config": _CONFIG, "background": "white", **body}
 
 
-def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
+def _index_layers(axis: TimeAxis, *, labelled: bool, realtime_band: bool = False) -> list[Spec]:
+    band, shade = ("realtime_", AMBER) if realtime_band else ("", BLUE)
     x, tone = axis.x("middle", labelled=labelled), {"scale": {"zero": False}, "axis": {"tickCount": 5}}
     span = {"x": axis.x("left", labelled=labelled), "x2": {"field": "right"}}
     hover = {"type": "point", "on": "pointerover", "clear": "pointerout"}
@@ -110,8 +119,8 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
             "encoding": {**span, "opacity": {"condition": {"test": "datum.complete", "value": 0}, "value": 0.18}},
         },
         {
-            "mark": {"type": "area", "color": BLUE, "opacity": 0.2},
-            "encoding": {"x": x, "y": _y("lower", "tone", **tone), "y2": {"field": "upper"}},
+            "mark": {"type": "area", "color": shade, "opacity": 0.2},
+            "encoding": {"x": x, "y": _y(f"{band}lower", "tone", **tone), "y2": {"field": f"{band}upper"}},
         },
         {
             "transform": [{"filter": "isValid(datum.y)"}],
@@ -135,13 +144,18 @@ def _index_layers(axis: TimeAxis, *, labelled: bool) -> list[Spec]:
             },
         },
         {
-            "mark": {"type": "line", "color": BLUE, "strokeWidth": 2},
+            "mark": {"type": "line", "color": BLUE, "strokeWidth": 1 if realtime_band else 2},
             "encoding": {"x": x, "y": _y("mean", "tone", **tone)},
         },
         *(
             {
                 "transform": [{"filter": f"isValid(datum.{field})"}],
-                "mark": {"type": "line", "color": colour, "strokeWidth": 1.4, "strokeDash": dash},
+                "mark": {
+                    "type": "line",
+                    "color": colour,
+                    "strokeWidth": 2 if realtime_band else 1.4,
+                    "strokeDash": dash,
+                },
                 "encoding": {"x": x, "y": _y(field, "tone", **tone)},
             }
             for field, colour, dash in (("realtime_mean", AMBER, [4, 2]), ("outside_shown", GREEN, [1, 2]))
@@ -169,13 +183,14 @@ def _bars(axis: TimeAxis, y: Spec, colour: str, base: float = 0) -> Spec:
     return {"mark": {"type": "rect", "color": colour}, "encoding": encoding}
 
 
-def topic_card(axis: TimeAxis) -> Spec:
+def topic_card(axis: TimeAxis, *, realtime_band: bool = False) -> Spec:
     """One topic's points, line and band above its volume. The page sets the width."""
     volume = [
         _bars(axis, _y(field, "volume", axis={"tickCount": 2, "format": "~s", "grid": False}), colour)
         for field, colour in (("volume", "#d3d9e1"), ("n", "#8d99a9"))
     ]
-    panels = [{"height": 170, "layer": _index_layers(axis, labelled=False)}, {"height": 42, "layer": volume}]
+    index = _index_layers(axis, labelled=False, realtime_band=realtime_band)
+    panels = [{"height": 170, "layer": index}, {"height": 42, "layer": volume}]
     return _chart(
         {"transform": axis.transform, "vconcat": panels, "spacing": 10, "resolve": {"scale": {"x": "shared"}}}
     )

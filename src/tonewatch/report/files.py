@@ -7,38 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
-from tonewatch.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.errors import TonewatchWarning
 from tonewatch.model.fit import Fit
 from tonewatch.model.method import Method
 from tonewatch.model.simulation import simulate
 from tonewatch.model.study import Study
 from tonewatch.model.windows import from_window_table
 from tonewatch.report import charts
+from tonewatch.report.checks import PAPER_TABLES, Table, paper_tables
 from tonewatch.report.figures import Figure, paper_figures, series_rows
-from tonewatch.report.page import Table, render, vega_bundle
+from tonewatch.report.html import vega_bundle
+from tonewatch.report.page import render
 from tonewatch.report.provenance import Provenance
 from tonewatch.tables.write import replacing, write_table
-
-# Each table's file name, its caption, and the attribute of `Study` that makes it.
-_PAPER_TABLES = {
-    "table-1-band-width": (
-        "Table 1. The 90% band's width regressed on 1/sqrt(n), with topic fixed effects and the homoscedastic variant. "
-        "Neighbouring widths are not independent, so the errors and p-values, which are the paper's, are optimistic.",
-        "width_regression",
-    ),
-    "table-2-predictive-checks": (
-        "Table 2. Posterior predictive checks. They reuse the data, so coverage runs high.",
-        "predictive_checks",
-    ),
-    "one-step-coverage": (
-        "Coverage of intervals for the next window, with states and parameters from earlier windows only.",
-        "forecast_coverage",
-    ),
-    "variant-comparison": (
-        "The variants by one-step-ahead log score, best first. A gap under two standard errors may be chance.",
-        "comparison",
-    ),
-}
 
 
 def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
@@ -50,15 +31,11 @@ def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None
 def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
     """The report with the paper's tables in it, those tables as CSV, and Figures 1 to 6 as PNG, SVG and PDF."""
     study, folder = Study(fit), Path(out)
-    tables, notes = [], []
-    for name, (caption, attribute) in _PAPER_TABLES.items():
-        path = folder / "tables" / f"{name}.csv"
-        try:
-            tables.append(Table(name, caption, getattr(study, attribute)))
-            write_table(tables[-1].rows, path)
-        except NotEnoughDataError as error:
-            path.unlink(missing_ok=True)  # an earlier run's table would pass for this one's
-            notes.append(f"There is no {name}: {error}")
+    tables, notes = paper_tables(study)
+    for name in PAPER_TABLES:  # an earlier run's table would pass for this one's
+        (folder / "tables" / f"{name}.csv").unlink(missing_ok=True)
+    for table in tables:
+        write_table(table.rows, folder / "tables" / f"{table.name}.csv")
     write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
     figures = paper_figures(study)
     for figure in figures:

@@ -14,6 +14,7 @@ class ScorerInfo(NamedTuple):
     model: str
     revision: str
     prompt: str
+    part: str = "title"
 
 
 class Companion(NamedTuple):

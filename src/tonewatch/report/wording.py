@@ -28,8 +28,19 @@ class TopicSummary:
     unmatched_share: float | None
 
 
-def signed(value: float, digits: int = 2) -> str:
-    return f"{value:+z.{digits}f}".replace("-", "\u2212")
+def signed(value: float | None, digits: int = 2) -> str:
+    return "" if value is None else f"{value:+z.{digits}f}".replace("-", "\u2212")
+
+
+def percent(share: float | None) -> str:
+    """Rounding must not turn a likely thing into a certain one."""
+    if share is None:
+        return ""
+    return "over 99%" if 0.99 < share < 1 else "under 1%" if 0 < share < 0.01 else f"{share:z.0%}"
+
+
+def chance(probability: float) -> str:
+    return percent(min(max(probability, 0.001), 0.999))
 
 
 def window_label(window: date | int) -> str:
@@ -96,11 +107,9 @@ def headline(fit: Fit) -> str:
 
 def change_sentence(move: dict[str, Any], noun: str) -> str:
     """From a row of `Fit.change`."""
-    fell = move["p_fell"]
-    chance = "over 99%" if fell > 0.99 else "under 1%" if fell < 0.01 else f"{fell:.0%}"
     text = (
         f"Tone {_when(move['until'], noun)} differs from that {_when(move['since'], noun)} by "
-        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {chance}."
+        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {chance(move['p_fell'])}."
     )
     return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
 

@@ -1,13 +1,14 @@
 """Opening and migrating a store, in SQLite or PostgreSQL, and its transactions."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tonewatch.errors import StoreError
@@ -41,12 +42,25 @@ class Database:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             elif not self.path.exists():
                 raise self._missing()
+        self._watcher: PoolProxiedConnection | None = None
+        self._watching = threading.Lock()
         self._migrate(create or not self._on_server)
 
     def _missing(self) -> StoreError:
         return StoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
 
+    def version(self) -> object:
+        """Changes with every commit. On a server, other databases' commits count too."""
+        if self._on_server:
+            with self.transaction() as connection:
+                return connection.scalar(text("SELECT pg_current_snapshot()::text"))
+        with self._watching:  # SQLite counts for each connection apart
+            self._watcher = self._watcher or self._engine.raw_connection()
+            return self._watcher.execute("PRAGMA data_version").fetchall()
+
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         self._engine.dispose()
 
     @contextmanager

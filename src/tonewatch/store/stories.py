@@ -53,7 +53,10 @@ def members(
 
 
 def of_story(connection: Connection, story: int) -> pl.DataFrame:
-    return _read(connection, _HEADLINES.filter_by(story=story if 0 < story < 2**31 else 0))
+    """A headline's id stands for its story or, until it has one, for itself."""
+    article = story if 0 < story < 2**31 else 0
+    own = connection.scalar(select(articles.c.story).filter_by(id=article))
+    return _read(connection, _HEADLINES.filter_by(story=own) if own else _HEADLINES.filter_by(id=article))
 
 
 def known_vectors(connection: Connection, revision: str, ids: pl.Series) -> pl.DataFrame:

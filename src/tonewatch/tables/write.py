@@ -34,12 +34,12 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
 
 
 def to_json(value: object) -> bytes:
-    """A frame as a list of rows, alone or anywhere inside other data."""
+    """A frame as a list of rows, alone or as a value of a dictionary."""
     if isinstance(value, pl.DataFrame):
         return _with_iso_times(value).write_json().encode()
-    return json.dumps(
-        value, default=lambda part: json.loads(to_json(part)) if isinstance(part, pl.DataFrame) else str(part)
-    ).encode()
+    if isinstance(value, dict):
+        return b"{%s}" % b", ".join(to_json(str(name)) + b": " + to_json(part) for name, part in value.items())
+    return json.dumps(value, default=str).encode()
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:

@@ -1,33 +1,47 @@
-const read = (id) => JSON.parse(document.getElementById(id).textContent);
-const series = read("series");
+const read = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
+const series = read("series") ?? [];
 const tables = { series: Map.groupBy(series, (row) => row.topic) };
+const night = matchMedia("screen and (prefers-color-scheme: dark)");
 const AXIS_WIDTH = 72;
 
 async function draw(element, spec, rows) {
+  const swaps = new Map(Object.entries(night.matches ? read("dark") : {}));
+  const coloured = JSON.parse(JSON.stringify(spec), (_, value) => swaps.get(value) ?? value);
+  const options = { renderer: "svg", actions: false, tooltip: { theme: night.matches ? "dark" : "light" } };
   element.embedded?.finalize();
-  const options = { renderer: "svg", actions: false };
-  element.embedded = await vegaEmbed(element, { ...spec, datasets: { rows: structuredClone(rows) } }, options);
+  element.embedded = await vegaEmbed(element, { ...coloured, datasets: { rows: structuredClone(rows) } }, options);
   await new Promise((resume) => setTimeout(resume)); // a long page stays responsive
+}
+
+function needsDrawing(element, width) {
+  const state = `${width} ${night.matches}`;
+  return element.drawn !== state && (element.drawn = state);
 }
 
 async function drawCards() {
   for (const element of document.querySelectorAll("[data-topic]")) {
+    const { topic, rows, href } = element.dataset;
     const spec = read("card");
     const width = element.parentElement.clientWidth - 32 - AXIS_WIDTH;
-    if (width === element.drawnWidth) continue;
-    element.drawnWidth = width;
+    if (!needsDrawing(element, width)) continue;
     for (const panel of spec.vconcat) panel.width = width;
-    await draw(element, spec, tables[element.dataset.rows]?.get(element.dataset.topic) ?? read(element.dataset.rows));
+    await draw(element, spec, tables[rows]?.get(topic) ?? read(rows));
+    element.embedded.view.addEventListener("click", (_, item) => {
+      if (href && item?.datum?.window) location.assign(`${href}&day=${item.datum.window}`);
+    });
   }
 }
 
 async function drawFigures() {
-  for (const element of document.querySelectorAll("details[open] [data-figure]:empty")) {
+  for (const element of document.querySelectorAll("details[open] [data-figure]")) {
     const name = element.dataset.figure;
-    await draw(element, read(`${name}-spec`), read(`${name}-rows`) ?? series);
+    if (needsDrawing(element)) await draw(element, read(`${name}-spec`), read(`${name}-rows`) ?? series);
   }
 }
 
-let drawing = drawCards().then(drawFigures);
-addEventListener("resize", () => (drawing = drawing.then(drawCards)));
-document.getElementById("figures").addEventListener("toggle", () => (drawing = drawing.then(drawFigures)));
+let drawing = Promise.resolve();
+const redraw = () => (drawing = drawing.then(drawCards).then(drawFigures));
+redraw();
+addEventListener("resize", redraw);
+night.addEventListener("change", redraw);
+document.getElementById("figures")?.addEventListener("toggle", redraw);

@@ -1,0 +1,84 @@
+"""What every page is made with: the templates' environment, its filters, and the chart library."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+
+import jinja2
+import platformdirs
+import polars as pl
+from markupsafe import Markup, escape
+
+import tonewatch
+from tonewatch.report import charts, wording
+from tonewatch.scoring.questions import READY_MADE, TONE_WORDS
+from tonewatch.tables.write import replacing
+
+
+@cache
+def vega_bundle() -> str:
+    """The chart library as one script. Bundling takes a second, so the result is kept in the user's cache."""
+    path = platformdirs.user_cache_path("tonewatch") / f"vega-{version('vl-convert-python')}-{charts.VEGA_LITE}.js"
+    with suppress(OSError):
+        return path.read_text("utf-8")
+    import vl_convert
+
+    bundle = vl_convert.javascript_bundle(vl_version=charts.VEGA_LITE)  # type: ignore[call-arg]
+    with suppress(OSError), replacing(path) as file:
+        file.write(bundle.encode())
+    return bundle
+
+
+def _script_json(value: object) -> Markup:
+    """JSON that cannot end the script element that holds it."""
+    text = value.write_json() if isinstance(value, pl.DataFrame) else json.dumps(value)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _link(title: str | None, url: str | None) -> Markup:
+    """A headline, linked only if its address is a web page's."""
+    is_web = re.match(r"https?://", url or "", re.IGNORECASE)
+    return (
+        Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, title or url)
+        if is_web
+        else escape(title or "(no headline)")
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return (f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}").replace("-", "\u2212")
+    return "" if value is None else str(value)
+
+
+@cache
+def environment(*packages: str) -> jinja2.Environment:
+    """With the report's templates, after those of any other packages."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (*packages, "tonewatch.report")])
+    made = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters |= {
+        "script_json": _script_json,
+        "signed": wording.signed,
+        "percent": wording.percent,
+        "chance": wording.chance,
+        "day": wording.window_label,
+        "cell": _cell,
+        "link": _link,
+        "commas": "{:,}".format,
+    }
+    made.globals |= {
+        "version": tonewatch.__version__,
+        "dark": charts.DARK,
+        "ready_made": READY_MADE,
+        "tone_words": " / ".join(TONE_WORDS),
+    }
+    return made
