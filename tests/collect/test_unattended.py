@@ -1,5 +1,6 @@
 """Watchers, kills and full disks."""
 
+import itertools
 import resource
 import subprocess
 import time
@@ -13,7 +14,7 @@ from tonewatch import Monitor
 
 
 def wait_for(process, text):
-    assert any(text in line for line in process.stderr)
+    assert any(text in line for line in itertools.islice(process.stderr, 20))
 
 
 def test_two_watchers_survive_errors_take_turns_and_stop_on_sigterm(server, tiny_finbert):

@@ -30,15 +30,15 @@ def asked(monkeypatch):
     """Every text that reaches a model, by kind of question."""
     seen = {"tone": [], "relevance": []}
 
-    def spy(name, real):
-        def method(self, texts, *hypotheses):
-            seen[name] += zip(texts, *hypotheses, strict=True)
-            return real(self, texts, *hypotheses)
+    def spy(kind, real):
+        def method(self, texts, *hypotheses, **options):
+            seen[kind] += zip(texts, *hypotheses, strict=True)
+            return real(self, texts, *hypotheses, **options)
 
-        monkeypatch.setattr(Scorer, name, method)
+        monkeypatch.setattr(Scorer, real.__name__, method)
 
-    for name in seen:
-        spy(name, getattr(Scorer, name))
+    spy("tone", Scorer.read_tone)
+    spy("relevance", Scorer.relevance)
     return seen
 
 

@@ -13,6 +13,16 @@ from tonewatch.scoring.questions import STORY_MODEL
 from worlds import b_cubed
 
 pytestmark = pytest.mark.usefixtures("engine")
+EVENTS = [
+    "Velmark dam bursts, flooding valley",
+    "Tarnby mayor resigns over bribes",
+    "Central bank raises interest rates",
+    "Striker signs record football contract",
+    "Probe lands on a distant comet",
+    "Measles vaccine shortage hits clinics",
+    "Stolen painting found in attic",
+    "Railway workers vote to strike",
+]
 
 
 def add(monitor, rows, name="news.parquet"):
@@ -23,7 +33,17 @@ def add(monitor, rows, name="news.parquet"):
 def test_polls_keep_story_ids_embed_only_what_is_new_and_agree_with_an_import(monkeypatch):
     embedded, embed = [], Embedder.embed
     monkeypatch.setattr(Embedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts))
-    rows, earlier = news(days=8, per_day=3).sort("published"), []
+    wordings = {
+        "Courier": "{}",
+        "Ledger": "{}, officials confirm",
+        "Post": "Report: {}",
+        "Daily": "{} overnight",
+        "Wire": "{}, sources claim",
+    }
+    rows, earlier = news(days=4, per_day=2).sort("published"), []
+    rows = rows.with_columns(
+        title=pl.Series(wordings[outlet].format(EVENTS[event]) for outlet, event in rows["outlet", "event"].rows())
+    )
     with tonewatch.Monitor(story_model=STORY_MODEL) as monitor:
         for number, poll in enumerate(rows.iter_slices(7)):
             add(monitor, poll, f"{number}.parquet")

@@ -1,0 +1,45 @@
+"""What is scored: titles, summaries or bodies, and only in the scorer's language."""
+
+import polars as pl
+import pytest
+
+import tonewatch
+from helpers import headlines, news
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+def test_summaries_and_bodies_are_scored_apart_from_titles_and_cut_by_token(tiny_finbert):
+    rows = headlines(3).with_columns(
+        title=pl.Series(["company meeting 1", "company meeting 2", "company meeting 3"]),
+        summary=pl.Series(["profits soar", "profits soar", None]),
+        body=pl.Series(["<p>profits collapse</p>", None, "the year " * 200 + "collapse " * 500]),
+    )
+    rows.write_parquet("news.parquet")
+    tones = {}
+    for part in ("title", "summary", "body"):
+        with tonewatch.Monitor(tone_model=tiny_finbert, topics=[], text=part) as monitor:
+            monitor.add("news.parquet")
+            monitor.score()
+            tones[part] = monitor.export("articles")["score"].round().to_list()
+    assert tones == {"title": [0, 0, 0], "summary": [1, 1, 0], "body": [-1, 1, 0]}
+
+
+def test_another_language_is_counted_and_kept_out():
+    foreign = [
+        "Die Bundesregierung will die Steuern für kleine Unternehmen senken, good",
+        "Le gouvernement annonce une nouvelle réforme des retraites pour cette année, good",
+        "Правительство объявило новые меры поддержки экономики",
+    ]
+    english = news(days=14).with_columns(title="The council says that this is " + pl.col("title"))
+    pl.concat([english, english.head(3).with_columns(title=pl.Series(foreign), outlet=pl.lit("Abroad"))]).write_parquet(
+        "news.parquet"
+    )
+    with tonewatch.Monitor(tone_model="words") as monitor:
+        monitor.add("news.parquet")
+        assert monitor.score().done == len(english)
+        with pytest.warns(tonewatch.TonewatchWarning, match=r"language \(en\) are outside the index: 3"):
+            assert monitor.fit().series["n"].sum() == len(english)
+        assert monitor.audit().foreign_share == pytest.approx(3 / (len(english) + 3))
+    with tonewatch.Monitor(language="any") as monitor:
+        assert monitor.score().done == 3

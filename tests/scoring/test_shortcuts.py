@@ -1,0 +1,134 @@
+"""The shortcuts, on the real default model."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import tonewatch
+from helpers import cli
+from tonewatch import demo
+from tonewatch.pipeline import shortcuts
+from tonewatch.scoring import screen
+from tonewatch.scoring.engine import Engine
+
+TOPICS = {name: demo.TOPICS[name] for name in ("economy", "culture")}
+NEWS = demo.archive().unique("title", keep="first", maintain_order=True).sample(fraction=1, shuffle=True, seed=0)
+
+
+@pytest.fixture(autouse=True)
+def small_jobs_count(monkeypatch):
+    shrink(monkeypatch)
+
+
+def shrink(patch):
+    for name, value in {
+        "WORTH_FITTING": 50,
+        "WORTH_LOADING": 5,
+        "TRAINING_TEXTS": 130,
+        "TRIAL": 20,
+        "CHECK_EVERY": 4,
+        "CALIBRATION_TEXTS": 16,
+    }.items():
+        patch.setattr(shortcuts, name, value)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    """A store whose shortcuts were fitted half-way through its 300 articles."""
+    folder = tmp_path_factory.mktemp("shortcuts")
+    NEWS.head(300).write_parquet(folder / "news.parquet")
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        tonewatch.Monitor(folder / "fitted.db", topics=TOPICS, window="month") as monitor,
+    ):
+        shrink(patch)
+        monitor.add(folder / "news.parquet")
+        monitor.score()
+    return folder / "fitted.db"
+
+
+@pytest.fixture
+def monitor(fitted):
+    with tonewatch.Monitor(shutil.copy(fitted, "tonewatch.db")) as opened:
+        yield opened
+
+
+def add_more(monitor, count=80):
+    NEWS.slice(300, count).write_parquet("more.parquet")
+    monitor.add("more.parquet")
+
+
+def test_the_shortcuts_keep_the_answers_and_exact_replaces_theirs(monitor):
+    quick, table = monitor.export("scores"), monitor.audit().shortcuts
+    assert table.filter(shortcut="screen")["topic"].to_list() == list(TOPICS) and table["on"].all()
+    assert (quick["weight"] == 0).sum() > 30
+    assert "relevance kept" in cli("audit").stdout
+    with tonewatch.Monitor(exact=True) as exact:
+        assert 100 < exact.score().done < 300  # checked articles have their exact answers already
+        full = exact.export("scores")
+        assert "shortcut_error" not in full and (full["weight"] > 0).all()
+    relevant = full["weight"] >= 0.25
+    assert (quick["score"] - full["score"]).pow(2).mean() ** 0.5 < 0.03
+    assert quick["weight"].filter(relevant).sum() > 0.97 * full["weight"].filter(relevant).sum()
+
+
+def test_their_error_is_in_the_band(monitor):
+    scores = monitor.export("scores")
+    assert scores["shortcut_error"].max() > 0
+    plain, widened = (
+        tonewatch.smooth(scores.with_columns(shortcut_error=error), window="month")
+        .series.select(pl.col("upper") - pl.col("lower"))
+        .mean()
+        .item()
+        for error in (0.0, 0.2)
+    )
+    assert widened**2 - plain**2 == pytest.approx((2 * 1.645 * 0.2) ** 2, rel=0.35)
+
+
+def test_a_screen_that_loses_relevant_news_turns_itself_off(monitor, monkeypatch):
+    monkeypatch.setattr(screen, "passes", lambda _, features: np.zeros(len(features), bool))
+    add_more(monitor, 200)
+    with pytest.warns(tonewatch.TonewatchWarning, match="screen for .* is now off"):
+        monitor.score()
+    assert not monitor.audit().shortcuts.filter(shortcut="screen")["on"].all()
+    monitor.reset_shortcuts()
+    assert monitor.audit().shortcuts.is_empty()
+
+
+def test_eight_bits_that_go_wrong_turn_themselves_off_before_any_of_their_scores_is_stored(monitor, monkeypatch):
+    if "8-bit" not in monitor.audit().shortcuts["shortcut"]:
+        pytest.skip("this processor has no VNNI")
+    answer = Engine._answer
+
+    def skewed(self, texts, wanted, *, quick):
+        answers = answer(self, texts, wanted, quick=quick)
+        return answers._replace(values=np.where(answers.ways == 0, answers.values, answers.values / 3))
+
+    monkeypatch.setattr(Engine, "_answer", skewed)
+    with tonewatch.Monitor("new.db", topics=[]) as fresh:
+        add_more(fresh, 60)
+        with pytest.warns(tonewatch.TonewatchWarning, match="8 bits disagreed"):
+            fresh.score()
+        stored = fresh.export("articles")
+    np.testing.assert_allclose(stored["score"], tonewatch.score(stored["title"], [])["score"], atol=0.05)
+
+
+def test_a_rerun_with_nothing_new_loads_no_model(monitor, monkeypatch):
+    monkeypatch.setattr(Engine, "load", lambda *_: pytest.fail("a model was loaded"))
+    assert monitor.score() == (0, 0, 0)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.floats(0.3, 3))
+def test_a_screen_keeps_its_promise_on_new_texts_however_little_the_features_tell(seed, noise):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(6_000, 30)).astype(np.float32)
+    relevance = expit(4 * features[:, 0] - 5 + rng.normal(0, noise, len(features)))
+    (made,) = screen.fit_screens(features[:1_000], relevance[:1_000, None], 0.25)
+    kept, mass = screen.passes(made, features[1_000:]), (relevance * (relevance >= 0.25))[1_000:]
+    assert mass[kept].sum() > 0.97 * mass.sum() and kept.mean() < 0.9
