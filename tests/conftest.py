@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import tiny_models
 from postgres_server import running_postgres
@@ -56,3 +58,11 @@ def engine(request, monkeypatch):
     if request.param == "postgresql":
         monkeypatch.setenv("TONEWATCH_DB", request.getfixturevalue("postgres").new_database())
     return request.param
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

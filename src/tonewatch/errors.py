@@ -21,5 +21,9 @@ class StoreError(TonewatchError):
     """The store cannot be opened, read or written."""
 
 
+class NoStoreError(StoreError):
+    """The store has not been started yet."""
+
+
 class TonewatchWarning(UserWarning):
     """A result needs care: a topic was left out, or the sampler did not converge."""

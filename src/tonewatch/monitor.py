@@ -135,7 +135,7 @@ class Monitor:
         return ranked
 
     def story(self, story: int, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
-        """One story's headlines, with their tone and whether each is independent coverage. Scores those that need it."""
+        """One story's headlines, with their tone and whether each is independent. Scores those that need it."""
         from tonewatch.pipeline.coverage import story_headlines
 
         return story_headlines(self._workspace, story, Budget.of(budget), progress)
@@ -256,10 +256,13 @@ class Monitor:
         with self._database.transaction() as connection:
             return published.listed_alerts(connection)
 
-    def matches(self, query: str | Query) -> pl.DataFrame:
+    def matches(
+        self, query: str | Query, since: Day | None = None, until: Day | None = None, *, group: str | None = None
+    ) -> pl.DataFrame:
         """The headlines that a saved query or any phrase matches, the newest first, with any tone that they have."""
-        found = matching(self._workspace, self._workspace.query(query))["id"]
-        return articles_table(self._workspace, found).sort("published", "id", descending=True)
+        found = self._workspace.of_group(matching(self._workspace, self._workspace.query(query)), group)
+        within = found.filter(self.settings.method.calendar.period(since, until).holds(pl.col("published")))
+        return articles_table(self._workspace, within["id"]).sort("published", "id", descending=True)
 
     def queries(self) -> list[Query]:
         """The saved queries."""
@@ -313,6 +316,11 @@ class Monitor:
         """Copy the whole store into an empty one, on either engine. Returns the rows of each table."""
         with closing(Database(str(db), create=True)) as target:
             return copy_store(self._database, target)
+
+    def topics(self) -> list[str]:
+        """The ids of the store's topics."""
+        with self._database.transaction() as connection:
+            return list(self._workspace.plan(connection).topics)
 
     def pins(self) -> list[Pin]:
         """The model revisions that the store scores with."""

@@ -1,12 +1,10 @@
 import re
-import shutil
 from datetime import timedelta
 from pathlib import Path
 
 import altair
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import tonewatch
 from helpers import MONDAY, REFERENCE, cli, scored
@@ -35,32 +33,32 @@ def test_charts_are_valid_vega_lite(fit):
         assert altair.Chart.from_dict(spec, validate=True).to_dict()["data"] == {"name": "rows"}
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 @pytest.mark.parametrize("width", [1200, 380])
-def test_the_report_draws_offline_in_a_real_browser(fit, width):
+def test_the_report_draws_offline_in_a_real_browser(fit, width, browser):
     tonewatch.write_report(fit, "out")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_context(offline=True, viewport={"width": width, "height": 900}).new_page()
-        requests, problems = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.goto(Path("out/report.html").absolute().as_uri())
-        card = page.locator("section").filter(has_text="rising")
-        card.locator(".mark-area path").wait_for()
-        assert card.locator(".mark-symbol path").count() == 19  # one of the 20 weeks has no news
-        assert card.locator(".mark-line path").count() == 1
-        assert page.locator("section h3").all_inner_texts() == [HOSTILE, "rising"]
-        assert page.locator(".tag").all_inner_texts() == ["no detectable movement", "moved"]
-        assert "which is unfinished" in page.inner_text("main")
-        card.locator("svg").hover()
-        assert "90% band" in page.inner_text("#vg-tooltip-element")
-        page.click("#figures summary")
-        page.locator("[data-figure=figure-6-traces] svg").wait_for()
-        assert page.locator("[data-figure] svg").count() == 6
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert (len(requests), problems, page.locator("img").count()) == (1, [], 0)
+    page = browser.new_context(offline=True, viewport={"width": width, "height": 900}).new_page()
+    requests, problems = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.goto(Path("out/report.html").absolute().as_uri())
+    card = page.locator("section").filter(has_text="rising")
+    card.locator(".mark-area path").wait_for()
+    assert [layer.locator("path").count() for layer in card.locator(".mark-symbol").all()] == [
+        19,
+        2,
+    ]  # readings, outages
+    assert card.locator(".mark-line path").count() == 1
+    assert page.locator("section h3").all_inner_texts() == [HOSTILE, "rising"]
+    assert page.locator(".tag").all_inner_texts() == ["no detectable movement", "moved"]
+    assert "which is unfinished" in page.inner_text("main")
+    card.locator("svg").hover()
+    assert "90% band" in page.inner_text("#vg-tooltip-element")
+    page.click("#figures summary")
+    page.locator("[data-figure=figure-6-traces] svg").wait_for()
+    assert page.locator("[data-figure] svg").count() == 6
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert (len(requests), problems, page.locator("img").count()) == (1, [], 0)
 
 
 def test_exports_cannot_run_formulas(fit):

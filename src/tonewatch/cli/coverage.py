@@ -21,8 +21,9 @@ from tonewatch.cli.options import (
     command_budget,
     with_flags,
 )
-from tonewatch.cli.tables import percent, show_json, show_table, signed
+from tonewatch.cli.tables import show_json, show_table
 from tonewatch.cli.terminal import note, printable, progress_bar
+from tonewatch.report.numbers import percent, signed
 
 if TYPE_CHECKING:
     import polars as pl

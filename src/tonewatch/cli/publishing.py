@@ -25,8 +25,9 @@ from tonewatch.cli.options import (
     command_budget,
     with_flags,
 )
-from tonewatch.cli.tables import percent, show_json, show_table, signed
+from tonewatch.cli.tables import show_json, show_table
 from tonewatch.cli.terminal import printable, progress_bar
+from tonewatch.report.numbers import chance, signed
 
 app, queries_app = typer.Typer(), typer.Typer()
 app.add_typer(queries_app, name="queries")
@@ -64,7 +65,7 @@ def changes(
             (
                 move[0],
                 _band(*move[3:6]),
-                percent(move[6]),
+                chance(move[6]),
                 _band(*then[2:5]),
                 "" if move[7] else "no detectable movement",
             )

@@ -7,14 +7,6 @@ from typing import Any
 from tonewatch.cli.terminal import printable
 
 
-def signed(value: float | None, digits: int = 2) -> str:
-    return "" if value is None else f"{value:+z.{digits}f}"
-
-
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{share:z.0%}"
-
-
 def show_json(value: Any) -> None:
     from tonewatch.tables.write import to_json
 

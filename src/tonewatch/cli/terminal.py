@@ -74,9 +74,14 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
         eta = min(seconds_left, budget.left)
         ending = "until the budget ends" if eta < seconds_left else "left"
         text = f"{'Clustered' if isinstance(progress, Clustered) else 'Scored'} {done:,} of {total:,} articles" + (
-            f", ETA about {spoken_duration(eta)} {ending}" if done < total else ""
+            f", ETA about {spoken_duration(eta)} {ending}" if 0 < done < total else ""
         )
-        bar.update(task, completed=done, total=done + (total - done) * eta / (seconds_left or 1), description=text)
+        bar.update(
+            task,
+            completed=done,
+            total=done + (total - done) * (eta / seconds_left if seconds_left else 1),
+            description=text,
+        )
         if done == total or (bar.disable and time.monotonic() - logged > _LOG_INTERVAL):
             logged = time.monotonic()
             note(text)

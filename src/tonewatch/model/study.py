@@ -30,9 +30,10 @@ class Study:
         return self._fits[name]
 
     @property
-    def unconverged(self) -> list[Variant]:
-        """The sister variants fitted so far whose diagnostics are not good."""
-        return [name for name, fit in self._fits.items() if fit is not self.fit and not fit.converged]
+    def warnings(self) -> list[str]:
+        """Of the sister variants fitted so far."""
+        failed = (name for name, fit in self._fits.items() if fit is not self.fit and not fit.converged)
+        return [f"The {name} variant, fitted for comparison, did not converge." for name in failed]
 
     @cached_property
     def width_regression(self) -> pl.DataFrame:

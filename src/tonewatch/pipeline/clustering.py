@@ -1,5 +1,6 @@
 """Giving the store's new headlines their stories."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -17,6 +18,8 @@ from tonewatch.stories.clustering import REACH_DAYS, Vectors, place
 
 # Headlines read at a time, beside the days around them.
 _CHUNK = 50_000
+# A loaded model is shared, and its tokenizer cannot serve two threads.
+_ONE_BATCH = threading.Lock()
 _REACH, _DAY = timedelta(REACH_DAYS), timedelta(1)
 
 
@@ -40,7 +43,10 @@ def cluster_new(
     with workspace.database.transaction() as connection:
         waiting = stories.waiting(connection, since, until)
     progress = Clustered(0, len(waiting), None)
-    if waiting.is_empty() or budget.left <= 0:
+    if waiting.is_empty():
+        return progress
+    report(progress)
+    if budget.left <= 0:
         return progress
     if embed:
         embed.load()
@@ -96,7 +102,8 @@ class _Embeddings:
         missing, width = rows["vector"].is_null().to_numpy(), self.embedder.width
         # Rounded as stored, so that a story does not depend on whether its vectors were at hand.
         vectors = np.empty((len(rows), width), "<f2")
-        vectors[missing] = self.embedder.embed(rows["title"].filter(missing).to_list())
+        with _ONE_BATCH:
+            vectors[missing] = self.embedder.embed(rows["title"].filter(missing).to_list())
         vectors[~missing] = np.frombuffer(b"".join(rows["vector"].drop_nulls()), "<f2").reshape(-1, width)
         if len(kept := np.flatnonzero(missing & rows.select(recent).to_series().to_numpy())):
             fresh = pl.DataFrame({"id": rows["id"].gather(kept), "vector": [vectors[row].tobytes() for row in kept]})

@@ -17,7 +17,7 @@ def explained(
     report: Report,
 ) -> pl.DataFrame:  # fmt: skip
     if by == "story" and (rows := fit.readings.articles) is not None and "article" in rows:
-        windows, calendar = fit.readings.windows["window"].gather(fit.positions(*ends)), fit.method.calendar
+        windows, calendar = fit.readings.windows["window"].gather([*fit.positions(*ends)]), fit.method.calendar
         for window, share in zip(windows.reverse(), (0.5, 1.0), strict=True):
             cluster_new(workspace, budget.part(share), report, calendar.start_of(window), calendar.end_of(window))
         # Stories may have been made since the fit.

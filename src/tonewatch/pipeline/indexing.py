@@ -58,7 +58,7 @@ class Indexer:
         if view.query:
             return self._matches(self.workspace.query(view.query), view.group), None
         rows, mix = self._rows(overall=view.overall)
-        rows, timeline = (self._of_group(frame, view.group) for frame in (rows, self.sheet.frame))
+        rows, timeline = (self.workspace.of_group(frame, view.group) for frame in (rows, self.sheet.frame))
         topics = None if view.overall else self.sheet.topics
         return Articles(
             rows, timeline, topics, self.workspace.settings.method, mix["until"][0] if len(mix) else None
@@ -121,7 +121,7 @@ class Indexer:
             plan = self.workspace.plan(connection)
             # The windows run to the store's end, so that a name that has left the news shows as such.
             newest = articles.newest(connection, self.moment)
-        rows, found = (self._of_group(frame, group) for frame in (rows, found))
+        rows, found = (self.workspace.of_group(frame, group) for frame in (rows, found))
         return Articles(
             self._with_errors(rows, replace(plan, topics={})),
             found,
@@ -130,15 +130,6 @@ class Indexer:
             count_all=count_all,
             through=newest,
         )
-
-    def _of_group(self, rows: pl.DataFrame, group: str | None) -> pl.DataFrame:
-        if group is None:
-            return rows
-        wanted = {name.casefold() for name in self.workspace.settings.groups[group]}
-        names = [name for name in rows["outlet"].unique() if name.casefold() in wanted]
-        if not names:
-            raise NotEnoughDataError(f"No outlet of the group {group!r} has such news.")
-        return rows.filter(pl.col("outlet").is_in(names))
 
     def companions(self) -> list[View]:
         """The series that a report of the whole index shows beside it."""

@@ -70,10 +70,12 @@ def score_on_demand(
     plan, rows = known()
     lacks = {question: column.is_null() for question, column in zip(questions, rows["score", "weight"], strict=False)}
     lacks = {question: column for question, column in lacks.items() if column.any()}
-    if lacks and budget.left > 0:
+    if lacks:
         backlog = pl.DataFrame([rows["id"], *lacks.values()]).filter(pl.any_horizontal(pl.exclude("id")))
-        _score(workspace, plan, list(lacks), backlog, budget, report, None)
-        rows = known()[1]
+        report(Progress(0, len(backlog), None))
+        if budget.left > 0:
+            _score(workspace, plan, list(lacks), backlog, budget, report, None)
+            rows = known()[1]
     return rows.drop("language").with_columns(answered=pl.col("score").is_not_null() & pl.col("weight").is_not_null())
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import polars as pl
 from sqlalchemy import Connection
 
 from tonewatch.budget import Budget
+from tonewatch.errors import NotEnoughDataError
 from tonewatch.pipeline.plan import Plan, chosen_models
 from tonewatch.pipeline.sheet import Sheet
 from tonewatch.scoring import hub
@@ -39,6 +41,15 @@ class Workspace:
         if isinstance(query, Query):
             return query
         return {saved.name.casefold(): saved for saved in self.saved_queries()}.get(query.casefold()) or Query(query)
+
+    def of_group(self, rows: pl.DataFrame, group: str | None) -> pl.DataFrame:
+        if group is None:
+            return rows
+        wanted = {name.casefold() for name in self.settings.groups.get(group, ())}
+        names = [name for name in rows["outlet"].unique() if name.casefold() in wanted]
+        if not names:
+            raise NotEnoughDataError(f"No outlet of the group {group!r} has such news.")
+        return rows.filter(pl.col("outlet").is_in(names))
 
     def find_models(self, budget: Budget) -> None:
         """Settle the revisions of the tone and topic models, downloading those that the store has not used yet."""

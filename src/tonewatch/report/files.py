@@ -52,7 +52,7 @@ def _write(
     notes: Sequence[str] = (),
 ) -> None:
     fit, provenance = study.fit, provenance or Provenance()
-    notes = [*notes, *(f"The {name} variant, fitted for comparison, did not converge." for name in study.unconverged)]
+    notes = [*notes, *study.warnings]
     for note in notes:
         warnings.warn(note, TonewatchWarning, stacklevel=3)
     write_table(fit.series, folder / "series.csv")

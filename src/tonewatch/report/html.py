@@ -12,7 +12,7 @@ import polars as pl
 from markupsafe import Markup, escape
 
 import tonewatch
-from tonewatch.report import charts, wording
+from tonewatch.report import charts, numbers, wording
 from tonewatch.scoring.questions import READY_MADE, TONE_WORDS
 from tonewatch.tables.write import replacing
 
@@ -47,6 +47,12 @@ def _link(title: str | None, url: str | None) -> Markup:
     )
 
 
+def _with_code(message: str) -> Markup:
+    """A message's `commands`, set as code."""
+    parts = enumerate(message.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if number % 2 else part for number, part in parts)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return (f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}").replace("-", "\u2212")
@@ -68,11 +74,14 @@ def environment(*packages: str) -> jinja2.Environment:
     made.filters |= {
         "script_json": _script_json,
         "signed": wording.signed,
-        "percent": wording.percent,
-        "chance": wording.chance,
+        "percent": numbers.percent,
+        "chance": numbers.chance,
         "day": wording.window_label,
         "cell": _cell,
         "link": _link,
+        "with_code": _with_code,
+        "minute": "{:%Y-%m-%d %H:%M}".format,
+        "twice": lambda value: (value, value),
         "commas": "{:,}".format,
     }
     made.globals |= {

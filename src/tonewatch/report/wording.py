@@ -8,6 +8,7 @@ import polars as pl
 
 from tonewatch.budget import spoken_duration
 from tonewatch.model.fit import Fit
+from tonewatch.report import numbers
 from tonewatch.report.provenance import Provenance
 
 FEW_WINDOWS, _MOST_EXPLAINED = 10, 30
@@ -29,18 +30,8 @@ class TopicSummary:
 
 
 def signed(value: float | None, digits: int = 2) -> str:
-    return "" if value is None else f"{value:+z.{digits}f}".replace("-", "\u2212")
-
-
-def percent(share: float | None) -> str:
-    """Rounding must not turn a likely thing into a certain one."""
-    if share is None:
-        return ""
-    return "over 99%" if 0.99 < share < 1 else "under 1%" if 0 < share < 0.01 else f"{share:z.0%}"
-
-
-def chance(probability: float) -> str:
-    return percent(min(max(probability, 0.001), 0.999))
+    """With a true minus sign."""
+    return numbers.signed(value, digits).replace("-", "\u2212")
 
 
 def window_label(window: date | int) -> str:
@@ -109,7 +100,7 @@ def change_sentence(move: dict[str, Any], noun: str) -> str:
     """From a row of `Fit.change`."""
     text = (
         f"Tone {_when(move['until'], noun)} differs from that {_when(move['since'], noun)} by "
-        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {chance(move['p_fell'])}."
+        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {numbers.chance(move['p_fell'])}."
     )
     return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
 

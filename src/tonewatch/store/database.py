@@ -11,7 +11,7 @@ from typing import TypeVar
 from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from tonewatch.errors import StoreError
+from tonewatch.errors import NoStoreError, StoreError
 
 Result = TypeVar("Result")
 
@@ -47,7 +47,7 @@ class Database:
         self._migrate(create or not self._on_server)
 
     def _missing(self) -> StoreError:
-        return StoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
+        return NoStoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
 
     def version(self) -> object:
         """Changes with every commit. On a server, other databases' commits count too."""

@@ -1,0 +1,1 @@
+"""The dashboard: each view as a page, as JSON and as CSV."""

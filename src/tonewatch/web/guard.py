@@ -1,0 +1,72 @@
+"""Who may ask, and what a browser may do with the answer."""
+
+import base64
+import binascii
+import ipaddress
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+
+_HEADERS = {
+    # Vega compiles its expressions, and styles its tooltips in place.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Guard:
+    token: str | None
+
+    async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = self._refusal(request) or await answer(request)
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    def _refusal(self, request: Request) -> Response | None:
+        headers = request.headers
+        if self.token and not secrets.compare_digest(_offered(headers.get("authorization", "")), self.token.encode()):
+            challenge = {"WWW-Authenticate": 'Basic realm="Tonewatch", charset="UTF-8"'}
+            return PlainTextResponse("Give the token as the password, or as a bearer token.", 401, challenge)
+        # Another site can point its own name at this machine, but cannot choose the Host header.
+        if not self.token and not is_loopback(_host_name(headers.get("host", ""))):
+            return PlainTextResponse("Without --token, this server answers only as localhost.", 400)
+        # Another site may link to a page, but not set the models working from its own.
+        site = headers.get("sec-fetch-site")
+        own_origin = headers.get("origin", "").partition("://")[2] in ("", headers.get("host"))
+        ours = site in ("same-origin", "none") if site else own_origin and headers.get("origin") != "null"
+        if not ours and (request.method != "GET" or headers.get("sec-fetch-dest") != "document"):
+            return PlainTextResponse("Requests from other sites are refused.", 403)
+        return None
+
+
+def _host_name(header: str) -> str:
+    with suppress(ValueError):
+        address = urlsplit(f"//{header}")
+        if address.netloc == header and address.username is None:
+            return address.hostname or ""
+    return ""
+
+
+def _offered(authorization: str) -> bytes:
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(binascii.Error, ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return value.encode("latin-1") if scheme.lower() == "bearer" else b""

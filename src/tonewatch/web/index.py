@@ -1,0 +1,89 @@
+"""A fitted index as the pages need it, and the parameters that choose one."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from fastapi import Depends, Query
+
+from tonewatch.errors import InputError
+from tonewatch.monitor import Monitor
+from tonewatch.report import charts, wording
+from tonewatch.report.figures import series_rows
+from tonewatch.web.desk import Visit
+from tonewatch.web.pages import Name
+
+
+class Index:
+    def __init__(self, monitor: Monitor, **view: Any) -> None:
+        self.fit, self.provenance = monitor.preview(**view)
+        self.rows, self.made = series_rows(self.fit), datetime.now(UTC)
+        self.groups, self.windows = list(monitor.settings.groups), self.fit.readings.windows["window"]
+        self.change = lru_cache(maxsize=64)(self.fit.change)
+
+    def shown(self, since: str, until: str, *, realtime: bool) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
+        """The tables and context of the charts for a date range. The fit is the same for every range."""
+        fit, calendar = self.fit, self.fit.method.calendar
+        start, stop = calendar.period(since or None, until or None)
+        windows = [
+            window
+            for window in self.windows
+            if (not start or calendar.end_of(window) > start) and (not stop or calendar.start_of(window) < stop)
+        ]
+        if not windows:
+            raise InputError(f"The index runs from {self.windows[0]} to {fit.readings.last_day}, outside those days.")
+        within = pl.col("window").is_between(windows[0], windows[-1])
+        tables = {
+            "series": fit.series.filter(within),
+            "changes": self._changes(windows),
+            "marks": fit.marks.filter(within),
+        }
+        return tables, {
+            "index": self,
+            "fit": fit,
+            "windows": windows,
+            "realtime": realtime,
+            "headline": wording.headline(fit),
+            "coverage": wording.coverage(self.provenance),
+            "rows": self.rows.filter(within),
+            "latest": {row["topic"]: row for row in fit.series.filter(window=windows[-1]).to_dicts()},
+            "card": charts.topic_card(charts.TimeAxis.of(fit.readings, len(windows)), realtime_band=realtime),
+        }
+
+    def _changes(self, windows: list[Any]) -> pl.DataFrame:
+        """Into the last window shown: from the one before it, and from the first."""
+        earlier = self.windows.filter(self.windows < windows[-1]).tail(1).to_list()
+        starts = dict.fromkeys([*earlier, *windows[:-1][:1]])
+        moves = pl.concat([self.change(None, None).clear(), *(self.change(start, windows[-1]) for start in starts)])
+        return moves.with_columns(credible=pl.col("moved") & ((pl.col("lower") > 0) | (pl.col("upper") < 0)))
+
+
+@dataclass(frozen=True)
+class Choice:
+    window: Annotated[Literal["", "day", "week", "month"], Query(description="Default: the store's own.")] = ""
+    mode: Annotated[Literal["smoothed", "realtime"], Query(description="realtime refits at every window.")] = "smoothed"
+    overall: Annotated[bool, Query(description="One series for all headlines, in place of the topics.")] = False
+    group: Name = ""
+
+    @property
+    def realtime(self) -> bool:
+        return self.mode == "realtime"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"window": self.window} if self.window else {}
+
+    def index(self, visit: Visit, query: str = "") -> Index:
+        view = {"realtime": self.realtime, "overall": self.overall, "group": self.group or None, "query": query or None}
+        key = "index", *view.values()
+        if query:
+            index = visit.work(key, lambda monitor, **limit: Index(monitor, **view, **limit), **self.settings)
+        else:
+            index = visit.read(key, lambda monitor: Index(monitor, **view), **self.settings)
+        visit.notes += wording.cautions(index.fit)
+        return index
+
+
+Chosen = Annotated[Choice, Depends()]
