@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tonewatch.model.simulation import simulate
     from tonewatch.model.study import Study
     from tonewatch.monitor import Monitor
+    from tonewatch.report.figures import chart
     from tonewatch.report.files import write_paper, write_report
     from tonewatch.scoring.texts import score
     from tonewatch.smoothing import smooth
@@ -33,6 +34,7 @@ __all__ = [
     "Study",
     "TonewatchError",
     "TonewatchWarning",
+    "chart",
     "cluster",
     "framing",
     "score",
@@ -51,6 +53,7 @@ _HOMES = {
     "Priors": "model.priors",
     "Query": "store.search",
     "Study": "model.study",
+    "chart": "report.figures",
     "cluster": "grouping",
     "framing": "grouping",
     "score": "scoring.texts",

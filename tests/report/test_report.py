@@ -61,6 +61,11 @@ def test_the_report_draws_offline_in_a_real_browser(fit, width, browser):
     assert (len(requests), problems, page.locator("img").count()) == (1, [], 0)
 
 
+def test_a_notebook_shows_the_chart(fit):
+    picture = tonewatch.chart(fit)._repr_svg_()
+    assert ">rising</text>" in picture and "<img" not in picture
+
+
 def test_exports_cannot_run_formulas(fit):
     tonewatch.write_report(fit, "out")
     assert pl.read_csv("out/series.csv")["topic"][0] == "'" + HOSTILE

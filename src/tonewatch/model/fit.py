@@ -54,6 +54,7 @@ class Fit:
 
     @property
     def topics(self) -> list[str]:
+        """The topics that were fitted."""
         return self.readings.topics
 
     @property
@@ -177,7 +178,7 @@ class Fit:
         return tracking(self.series, on_windows(outside, self.readings))
 
     def positions(self, since: Window | None, until: Window | None) -> tuple[int, int]:
-        """Of a change's two windows."""
+        """The row numbers, among the windows, of a change's two ends."""
         later = len(self.readings.windows) - 1 if until is None else self.readings.position(until)
         earlier = later - 1 if since is None else self.readings.position(since)
         if not 0 <= earlier < later:

@@ -31,7 +31,7 @@ class Study:
 
     @property
     def warnings(self) -> list[str]:
-        """Of the sister variants fitted so far."""
+        """Which of the sister variants fitted so far did not converge."""
         failed = (name for name, fit in self._fits.items() if fit is not self.fit and not fit.converged)
         return [f"The {name} variant, fitted for comparison, did not converge." for name in failed]
 
@@ -52,6 +52,7 @@ class Study:
 
     @cached_property
     def forecast_coverage(self) -> pl.DataFrame:
+        """How often the forecasts' intervals held the next reading."""
         return checks.forecast_coverage(self.forecasts)
 
     @cached_property

@@ -41,11 +41,12 @@ def register(connection: Connection, kind: Kind, location: str, options: SourceO
 
 @dataclass(frozen=True)
 class Registry:
-    """`Monitor.sources`."""
+    """A store's sources."""
 
     _database: Database
 
     def all(self) -> list[Source]:
+        """Every source that has not been removed."""
         with self._database.transaction() as connection:
             return [Source(**row) for row in sources.listed(connection) if row["status"] != "removed"]
 
@@ -80,6 +81,7 @@ class Registry:
             return sum(sources.rename_outlet(connection, name, new) for name in spellings if name != new)
 
     def opml(self) -> bytes:
+        """The feeds, without their passwords."""
         from tonewatch.collect.opml import write_opml
 
         return write_opml(source for source in self.all() if source.kind == "feed")

@@ -12,7 +12,7 @@ from tonewatch.store import published
 
 @dataclass(frozen=True)
 class Vintages:
-    """`Monitor.vintages`."""
+    """The series that a store has reported."""
 
     _workspace: Workspace
 

@@ -1,5 +1,6 @@
 """The data behind each chart."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,29 @@ def series_rows(fit: Fit, outside: pl.DataFrame | None = None) -> pl.DataFrame:
     ).drop("y_adjusted", "n_effective", "scored_share").with_columns(pl.col(pl.Float64).round_sig_figs(5))  # fmt: skip
 
 
+def index_figure(fit: Fit) -> Figure:
+    caption = "Figure 5. Mean tone y (points; triangles lie off the scale) and the smoothed level x with its 90% band."
+    return Figure("figure-5-index", caption, charts.index_by_topic(charts.TimeAxis.of(fit.readings)), None)
+
+
+def to_svg(figure: Figure, fit: Fit) -> str:
+    import vl_convert
+
+    rows = series_rows(fit) if figure.rows is None else figure.rows
+    spec = figure.spec | {"datasets": {"rows": json.loads(rows.write_json())}}
+    return vl_convert.vegalite_to_svg(spec, vl_version=charts.VEGA_LITE, allowed_base_urls=[])
+
+
+class Svg(str):
+    def _repr_svg_(self) -> str:
+        return self
+
+
+def chart(fit: Fit) -> Svg:
+    """Each topic's readings, line and band as SVG text, which a notebook shows as a picture."""
+    return Svg(to_svg(index_figure(fit), fit))
+
+
 def paper_figures(study: Study) -> list[Figure]:
     """Figures 1 to 6 of the paper."""
     fit, y, n = study.fit, study.fit.readings.y, study.fit.readings.n
@@ -69,12 +93,7 @@ def paper_figures(study: Study) -> list[Figure]:
             None,
         ),
         *densities,
-        Figure(
-            "figure-5-index",
-            "Figure 5. Mean tone y (points; triangles lie off the scale) and the smoothed level x with its 90% band.",
-            charts.index_by_topic(axis),
-            None,
-        ),
+        index_figure(fit),
         Figure(
             "figure-6-traces",
             f"Figure 6. Traces of {_TRACE_CHAINS} chains, for the topics with the most and the least news.",

@@ -1,6 +1,5 @@
 """Writing a report's folder."""
 
-import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,9 +12,8 @@ from tonewatch.model.method import Method
 from tonewatch.model.simulation import simulate
 from tonewatch.model.study import Study
 from tonewatch.model.windows import from_window_table
-from tonewatch.report import charts
 from tonewatch.report.checks import PAPER_TABLES, Table, paper_tables
-from tonewatch.report.figures import Figure, paper_figures, series_rows
+from tonewatch.report.figures import Figure, paper_figures, to_svg
 from tonewatch.report.html import vega_bundle
 from tonewatch.report.page import render
 from tonewatch.report.provenance import Provenance
@@ -73,9 +71,7 @@ def _write(
 def _write_figure(figure: Figure, fit: Fit, folder: Path) -> None:
     import vl_convert
 
-    rows = series_rows(fit) if figure.rows is None else figure.rows
-    spec = figure.spec | {"datasets": {"rows": json.loads(rows.write_json())}}
-    svg = vl_convert.vegalite_to_svg(spec, vl_version=charts.VEGA_LITE, allowed_base_urls=[])
+    svg = to_svg(figure, fit)
     for suffix, content in {
         "svg": svg.encode(),
         "png": vl_convert.svg_to_png(svg, scale=2),
