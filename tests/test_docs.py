@@ -15,7 +15,7 @@ from feed_server import FeedServer, item, rss
 from helpers import scored
 from tonewatch import demo
 from tonewatch.budget import Budget
-from tonewatch.cli import collecting, commands, options
+from tonewatch.cli import collecting, commands, options, running
 from tonewatch.pipeline import watching
 from tonewatch.settings import Settings, load_settings
 
@@ -52,7 +52,7 @@ def test_the_tutorial_and_guides_run_with_the_default_models(reviews, monkeypatc
                     exec(code, {})
                     continue
                 for line in code.replace("https://example.org", site).replace(" serve", " serve --port 0").splitlines():
-                    for module in (commands, options):
+                    for module in (running, options):
                         monkeypatch.setattr(module, "STARTED", None)
                     result = CliRunner().invoke(
                         commands.app, shlex.split(line, comments=True)[1:], catch_exceptions=False

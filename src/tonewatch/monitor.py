@@ -13,10 +13,11 @@ from tonewatch.budget import Budget
 from tonewatch.collect.options import SourceOptions
 from tonewatch.errors import InputError, ModelError, TonewatchWarning
 from tonewatch.model.periods import Day
-from tonewatch.pipeline.adding import Added, add_source
+from tonewatch.pipeline.adding import add_source
 from tonewatch.pipeline.audit import Audit, audit
 from tonewatch.pipeline.exports import articles_table, scores_table
 from tonewatch.pipeline.fetching import Fetched, fetch
+from tonewatch.pipeline.importing import Added
 from tonewatch.pipeline.progress import Progress, Report, unreported
 from tonewatch.pipeline.queries import matching, scored_matches
 from tonewatch.pipeline.reference import rebase

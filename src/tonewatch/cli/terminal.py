@@ -16,8 +16,8 @@ from tonewatch.errors import TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
-    from tonewatch.pipeline.adding import Added
     from tonewatch.pipeline.fetching import Fetched
+    from tonewatch.pipeline.importing import Added
     from tonewatch.pipeline.progress import Progress
     from tonewatch.report.provenance import Provenance
 

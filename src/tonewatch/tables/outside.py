@@ -29,4 +29,6 @@ def outside_series(source: Any, order: DateOrder | None = None) -> pl.DataFrame:
     table.refuse(days.is_null() | (days.dtype != pl.Date), dates, "is not a date")
     gaps = is_missing(cells) | (tidy(cells) == ".")  # as FRED writes a gap
     table.refuse(values.is_null() & ~gaps, cells, "is not a number")
+    if values.is_null().all():
+        raise InputError(f"{table.source} has no values.")
     return pl.DataFrame({"date": days, "value": values, "name": cells.name}).drop_nulls()

@@ -1,0 +1,114 @@
+"""The main job, and its stages that score and report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import tonewatch
+from tonewatch.budget import Budget, spoken_duration
+from tonewatch.cli import STARTED
+from tonewatch.cli.options import (
+    COLUMNS,
+    DEFAULT_OUT,
+    HARDWARE,
+    MODEL,
+    POLLING,
+    PRESET,
+    READING,
+    SCORERS,
+    SOURCE_HELP,
+    SOURCES,
+    STORE,
+    STORIES,
+    SUBJECT,
+    WINDOWS,
+    BudgetFlag,
+    Compare,
+    Flags,
+    Out,
+    command_budget,
+    with_flags,
+)
+from tonewatch.cli.terminal import add_summary, fetch_summary, note, progress_bar, show_report
+
+if TYPE_CHECKING:
+    from tonewatch.pipeline.fetching import Fetched
+
+app = typer.Typer()
+
+
+@app.command()
+@with_flags(HARDWARE)
+def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
+    """Run the main job on a fictional archive, in a store of its own."""
+    from tonewatch import demo
+    from tonewatch.settings import Settings
+    from tonewatch.tables.write import write_table
+
+    write_table(demo.archive(), out / "headlines.csv")
+    # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS, "exact": True}
+    _run([str(out / "headlines.csv")], out, Budget("170s", STARTED), own, {}, {})
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT, SOURCES, POLLING, COLUMNS, READING)
+def run(
+    settings: Flags,
+    source: Flags,
+    view: Flags,
+    sources: Annotated[list[str] | None, typer.Argument(help=SOURCE_HELP, show_default=False)] = None,
+    out: Out = DEFAULT_OUT,
+    budget: BudgetFlag = None,
+    compare: Compare = None,
+) -> None:
+    """The main job: add, fetch, score, cluster and smooth; writes report.html and series.csv."""
+    _run(sources or [], out, Budget(budget, STARTED), settings, source, view | {"compare": compare})
+
+
+def _note_fetch(fetched: "Fetched") -> None:
+    if fetched.polled or fetched.waiting:
+        note(fetch_summary(fetched))
+
+
+def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source: Flags, view: Flags) -> None:
+    with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
+        for name in sources:
+            note(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
+        with progress_bar(budget) as progress:
+            reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch, **view)
+    show_report(*reported, out)
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE)
+def score(
+    settings: Flags,
+    budget: BudgetFlag = None,
+    reset: Annotated[bool, typer.Option("--reset-shortcuts", help="Fit the shortcuts afresh.")] = False,
+) -> None:
+    """Score tone and topics, evenly across windows. Stop at any time; the next run goes on."""
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        if reset:
+            monitor.reset_shortcuts()
+        done, total, seconds_left = monitor.score(limit, progress)
+    estimate = f", which would take about {spoken_duration(seconds_left)}" if seconds_left else ""
+    print(f"Scored {done:,} articles; {total - done:,} are left{estimate}.")
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SUBJECT)
+def report(
+    settings: Flags, view: Flags, out: Out = DEFAULT_OUT, budget: BudgetFlag = None, compare: Compare = None
+) -> None:
+    """Fit the index to what is scored; writes report.html and its tables. Only a query's matches are scored."""
+    report_store(settings, view | {"compare": compare}, out, command_budget(budget), paper=False)
+
+
+def report_store(settings: Flags, view: Flags, out: Path, budget: Budget, *, paper: bool) -> None:
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(budget) as progress:
+        reported = monitor.report(out, paper=paper, budget=budget, progress=progress, **view)
+    show_report(*reported, out)

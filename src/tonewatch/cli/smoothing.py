@@ -1,0 +1,81 @@
+"""The commands that fit a file of scores, with no language model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tonewatch
+from tonewatch.budget import Budget
+from tonewatch.cli.options import (
+    DEFAULT_OUT,
+    MODEL,
+    PRESET,
+    READING,
+    STORE,
+    TIMING,
+    WINDOWS,
+    Compare,
+    Flags,
+    Out,
+    with_flags,
+)
+from tonewatch.cli.running import report_store
+from tonewatch.cli.terminal import show_report
+
+app = typer.Typer()
+
+
+@app.command()
+@with_flags(PRESET, WINDOWS, MODEL, TIMING, READING)
+def smooth(
+    settings: Flags,
+    source: Flags,
+    view: Flags,
+    table: Annotated[
+        Path, typer.Argument(help="A window table (window, topic, y, n) or scored articles (published, score).")
+    ],
+    out: Out = DEFAULT_OUT,
+    compare: Compare = None,
+) -> None:
+    """The model alone, on your own scores: no store and no language model."""
+    _report_file(table, settings, source, view | {"compare": compare}, out, paper=False)
+
+
+def _report_file(path: Path, settings: Flags, source: Flags, view: Flags, out: Path, *, paper: bool) -> None:
+    from tonewatch.report.provenance import Provenance
+    from tonewatch.settings import load_settings
+    from tonewatch.smoothing import fit_table
+    from tonewatch.tables.inputs import COLUMNS
+    from tonewatch.tables.outside import outside_series
+    from tonewatch.tables.read import read_table
+
+    if path.resolve() in {
+        (out / name).resolve() for name in ("series.csv", "parameters.csv", "changes.csv", "companions.csv")
+    }:
+        raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
+    method, scale, order = load_settings(settings).method, source.pop("scale", None), source.pop("date_order", None)
+    outside = outside_series(view["compare"], order) if view.get("compare") else None
+    fit = fit_table(
+        read_table(path, COLUMNS, **source), method, scale, order, view.get("as_of"), realtime="realtime" in view
+    )
+    provenance = Provenance(path.name, "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else "", outside=outside)
+    (tonewatch.write_paper if paper else tonewatch.write_report)(fit, out, provenance)
+    show_report(fit, provenance, out)
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, MODEL, TIMING, READING)
+def paper(
+    settings: Flags,
+    view: Flags,
+    source: Flags,
+    table: Annotated[Path | None, typer.Argument(help="As for smooth. Default: the store.", show_default=False)] = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """All of the paper's tables and figures for your data, with out-of-sample checks of the four variants."""
+    if table:
+        _report_file(table, settings, source, view, out, paper=True)
+    else:
+        report_store(settings, view, out, Budget(None), paper=True)
+    print(f"Tables: {out / 'tables'}\nFigures: {out / 'figures'}")
