@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 Array = NDArray[np.float64]
 
 # A screen may lose this share of a topic's relevance, and add this much error to its mean among 500 articles.
-LOST_SHARE, ADDED_ERROR = 0.01, 0.0055
+LOST_SHARE, ADDED_ERROR = 0.015, 0.008
 _TONE_SPREAD = 0.65
 _LEAST_RELEVANT = 20
 
