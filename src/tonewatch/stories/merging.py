@@ -11,7 +11,6 @@ from tonewatch.model.kernels.compiled import Array, inner, kernel
 LINKAGE = 0.6
 # Among more stories than this, chance resemblances grow, and so must the bar.
 FEW_STORIES = 200
-SMALL_STORY = 4
 
 
 @inner
@@ -21,9 +20,8 @@ def _scale(size: float, squared_length: float) -> float:
 
 @inner
 def _doubt(days: float, size: float, other_size: float, ageing: float, caution: float) -> float:
-    """Being apart in time costs little for a few hours, half of `ageing` for 17, and longer for two large groups."""
-    patience = 0.5 * max(1.0, min(size, other_size) / SMALL_STORY) ** 2
-    return ageing * days * days / (days * days + patience) + caution / (size * other_size)
+    """Being apart in time costs little for a few hours, and half of `ageing` for 17."""
+    return ageing * days * days / (days * days + 0.5) + caution / (size * other_size)
 
 
 @kernel
