@@ -1,6 +1,6 @@
 """Is the index fit to publish? Its bands, and what a lost outlet, wire copy and later data do to it, on real news.
 
-Usage: python benchmarks/index.py DATA_FOLDER [bands|mix|copies|realtime|shocks]
+Usage: python benchmarks/index.py DATA_FOLDER [bands|mix|copies|realtime|shocks|fed]
 """
 
 import sys
@@ -15,6 +15,7 @@ import polars as pl
 import tonewatch
 from tonewatch.model.articles import from_articles
 from tonewatch.model.method import Method
+from tonewatch.tables.outside import outside_series
 
 DATA, SAMPLES = Path(sys.argv[1]), 20
 ARTICLES = pl.read_parquet(DATA / "scored_69_weeks.parquet").with_columns(
@@ -112,7 +113,14 @@ def realtime():
     )
 
 
+def fed():
+    fit, theirs = tonewatch.smooth(ARTICLES), outside_series(DATA / "index_sf_fed_daily.csv.gz")
+    print(fit.compare(theirs).filter(topic="economy").to_dicts())
+    for since, until in (("2023-02-27", "2023-03-13"), ("2023-09-25", "2023-10-09"), ("2023-09-25", "2023-10-23")):
+        print(fit.change(since, until).filter(pl.col("topic").is_in(["economy", "geopolitics"])).rows())
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tonewatch.TonewatchWarning)
-    for part in sys.argv[2:] or ["bands", "mix", "copies", "realtime", "shocks"]:
+    for part in sys.argv[2:] or ["bands", "mix", "copies", "realtime", "shocks", "fed"]:
         globals()[part]()

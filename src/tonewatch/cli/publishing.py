@@ -1,7 +1,7 @@
 """The commands around a published index: changes, alerts, queries, vintages and the reference mix."""
 
 import json
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -29,6 +29,10 @@ from tonewatch.cli.tables import show_json, show_table
 from tonewatch.cli.terminal import printable, progress_bar
 from tonewatch.report.numbers import chance, signed
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_PARTS_SHOWN = 15
 app, queries_app = typer.Typer(), typer.Typer()
 app.add_typer(queries_app, name="queries")
 
@@ -74,15 +78,26 @@ def changes(
         show_table(["topic", "change", "fell", f"forecast for {ahead['window'][0]}", ""], cells)
     else:
         print(change_sentence(moves.filter(topic=name).row(0, named=True), fit.readings.noun))
-        shown, rest = parts[:-1].head(15), parts[:-1][15:]
-        rows = [
-            (signed(row["contribution"], 4), row["articles"], row.get("title") or row[by])
-            for row in shown.iter_rows(named=True)
-        ]
-        rows += [
-            (signed(float(rest["contribution"].sum()), 4), rest["articles"].sum(), f"({len(rest):,} more)")
-        ] * bool(len(rest))
-        show_table(["part", "articles", by], [*rows, (signed(parts["contribution"][-1], 4), "", "(other windows)")])
+        _show_parts(parts, by)
+
+
+def _show_parts(parts: "pl.DataFrame", by: str) -> None:
+    """The last row of `parts` is the other windows'."""
+    shown, rest = parts[:-1].head(_PARTS_SHOWN), parts[:-1][_PARTS_SHOWN:]
+    rows: list[tuple[object, ...]] = [
+        (
+            signed(row["contribution"], 4),
+            signed(row["tone"]),
+            row["earlier"],
+            row["articles"] - row["earlier"],
+            row.get("title") or row[by],
+        )
+        for row in shown.iter_rows(named=True)
+    ]
+    if len(rest):
+        rows.append((signed(float(rest["contribution"].sum()), 4), "", "", "", f"({len(rest):,} more)"))
+    rows.append((signed(parts["contribution"][-1], 4), "", "", "", "(other windows)"))
+    show_table(["part", "tone", "articles before", "after", by], rows)
 
 
 def _band(mean: float, lower: float, upper: float) -> str:

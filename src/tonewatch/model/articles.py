@@ -32,6 +32,7 @@ def from_articles(articles: pl.DataFrame, windows: pl.DataFrame, topics: list[st
     every = articles.with_columns(calendar.window_of(instant), day=calendar.local_day(instant).cast(pl.Int32))
     shares = _shares(every, windows, topics, method.threshold)
     rows = every.filter(pl.col("weight") >= method.threshold, pl.col("weight") > 0, pl.col("score").is_not_nan())
+    rows = rows.with_columns(raw_score="score")
     cells, weight = Cells(rows, windows["window"], topics), rows["weight"].to_numpy()
     n = cells.sum(weight)
     y = ratio(cells.sum(weight * rows["score"].to_numpy()), n)

@@ -41,7 +41,7 @@ def pulls(posterior: Posterior, topic: int, earlier: int, later: int) -> tuple[A
 
 
 def split_move(articles: pl.DataFrame, by: str, start: float, move: float) -> pl.DataFrame:
-    """`by, contribution, articles, tone`, the largest first. `articles` has each one's window's `pull`.
+    """`by, contribution, articles, earlier, tone`, the largest first. `articles` has its windows' `pull, earlier`.
 
     The last row is what the other windows' news adds through the smoothing, so that the column sums to the move.
     """
@@ -53,7 +53,8 @@ def split_move(articles: pl.DataFrame, by: str, start: float, move: float) -> pl
         .agg(
             pl.col("contribution").sum(),
             pl.len().cast(pl.Int64).alias("articles"),
-            ((pl.col("score") * weight).sum() / weight.sum()).alias("tone"),
+            pl.col("earlier").sum().cast(pl.Int64),
+            ((pl.col("raw_score") * weight).sum() / weight.sum()).alias("tone"),
         )
         .sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
         .select(pl.lit(by).alias("part"), pl.all())

@@ -160,7 +160,10 @@ class Fit:
     def explain(
         self, topic: str, by: str = "outlet", since: Window | None = None, until: Window | None = None
     ) -> pl.DataFrame:
-        """A topic's `change`, split by the outlet, story or article of the two windows' news. It sums to the move."""
+        """A topic's `change`, split by the outlet, story or article of the two windows' news. It sums to the move.
+
+        `earlier` counts a part's articles in the earlier window, where cold news adds to a rise.
+        """
         articles, (earlier, later) = self.readings.articles, self.positions(since, until)
         if topic not in self.topics:
             raise InputError(f"There is no topic {topic!r}. The index has {', '.join(self.topics)}.")
@@ -169,7 +172,9 @@ class Fit:
         index, windows = self.topics.index(topic), self.readings.windows["window"].gather([earlier, later])
         pull, start = changes.pulls(self.posterior, index, earlier, later)
         rows = articles.filter(topic=topic).join(
-            pl.DataFrame({"window": windows, "pull": pull}), on="window", maintain_order="left"
+            pl.DataFrame({"window": windows, "pull": pull, "earlier": [True, False]}),
+            on="window",
+            maintain_order="left",
         )
         return changes.split_move(rows, by, start, changes.change(self.posterior, index, earlier, later)[0])
 

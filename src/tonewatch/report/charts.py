@@ -186,7 +186,11 @@ def _bars(axis: TimeAxis, y: Spec, colour: str, base: float = 0) -> Spec:
 def topic_card(axis: TimeAxis, *, realtime_band: bool = False) -> Spec:
     """One topic's points, line and band above its volume. The page sets the width."""
     volume = [
-        _bars(axis, _y(field, "volume", axis={"tickCount": 2, "format": "~s", "grid": False}), colour)
+        _bars(
+            axis,
+            _y(field, "volume", axis={"tickCount": 2, "labelExpr": "format(datum.value, '~s')", "grid": False}),
+            colour,
+        )
         for field, colour in (("volume", "#d3d9e1"), ("n", "#8d99a9"))
     ]
     index = _index_layers(axis, labelled=False, realtime_band=realtime_band)

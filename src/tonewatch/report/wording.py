@@ -149,7 +149,7 @@ def coverage(provenance: Provenance) -> str | None:
         return f"{text}."
     return (
         f"{text}, a random sample of every window. The rest would take about "
-        f"{spoken_duration(provenance.seconds_left)} and narrow the bands; run again to go on."
+        f"{spoken_duration(provenance.seconds_left)} and narrow the bands; `tonewatch run` goes on with it."
     )
 
 
