@@ -73,8 +73,8 @@ def agreement_with_people(calibration):
             pl.read_csv(DATA / f"sentiment_{name}.csv.gz")
             .gather_every(2, offset=1)
             .filter(pl.col("label").cast(str) != "mixed")
-            .head(1_000)
         )
+        rows = rows.sample(min(1_000, len(rows)), seed=0)
         labels = rows["label"].cast(str).replace({"positive": 1, "neutral": 0, "negative": -1}).cast(float)
         full, quick = (
             spearmanr(scorer.tone(rows["title"].to_list()), labels)[0]

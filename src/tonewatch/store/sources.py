@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, bindparam, case, func, select, union, update
+from sqlalchemy import Connection, bindparam, case, func, select, union_all, update
 
 from tonewatch.store.frames import insert, insert_rows, read_frame, read_matching
 from tonewatch.store.schema import articles, outlet_aliases, sightings, sources
@@ -29,9 +29,10 @@ def change(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def activity(connection: Connection, since: int) -> pl.DataFrame:
     """`id, articles, recent, oldest, newest, outlet`, counting what a source showed even if another showed it first."""
-    shown = union(
-        select(*articles.c["source_id", "identity", "published", "outlet"]),
-        select(sightings.c.source_id, *articles.c["identity", "published", "outlet"]).join_from(sightings, articles),
+    columns = articles.c["identity", "published", "outlet"]
+    seen_later = select(sightings.c.source_id, *columns).join_from(sightings, articles).distinct()
+    shown = union_all(
+        select(articles.c.source_id, *columns), seen_later.where(sightings.c.source_id != articles.c.source_id)
     ).subquery()
     query = select(
         shown.c.source_id.label("id"),

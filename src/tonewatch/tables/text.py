@@ -71,4 +71,6 @@ def searchable(text: pl.Expr) -> pl.Expr:
     """Words with single spaces between them, without case, accents or punctuation. "U.S." is "us"."""
     bare = text.fill_null("").str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
     undotted = bare.str.replace_all(r"\b(\p{L})\.(\p{L})\b(?:\.(\p{L})\b)?", "$1$2$3")
-    return undotted.str.extract_all(rf"[{UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]{{1,60}}").list.join(" ")
+    words = undotted.str.extract_all(rf"[{UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+").list.join(" ")
+    # PostgreSQL limits a word's length. Counting in the pattern above would make it five times as slow.
+    return words.str.replace_all("([^ ]{60}) ?", "$1 ").str.strip_chars_end()
