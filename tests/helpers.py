@@ -1,22 +1,51 @@
+import io
 import random
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
+import pytest
+
+from tonewatch.cli import main
 
 REFERENCE = Path(__file__).with_name("reference")
 MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 COMMAND = [sys.executable, "-m", "tonewatch"]
 
 
-def cli(*arguments, ok=True, **options):
-    result = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+def cli(*arguments, ok=True, own_process=False, **options):
+    """In this process unless it needs its own, since starting one takes seconds. A budget counts from that start."""
+    arguments = list(map(str, arguments))
+    if own_process or options or "--budget" in arguments:
+        result = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, **options)
+    else:
+        result = _run_here(arguments)
     assert "Traceback" not in result.stderr, result.stderr
     assert (result.returncode == 0) == ok, result.stderr
     return result
+
+
+def _run_here(arguments):
+    out, errors = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    with (
+        redirect_stdout(out),
+        redirect_stderr(errors),
+        warnings.catch_warnings(),
+        patch("sys.argv", ["tonewatch", *arguments]),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    code = ended.value.code
+    message = f"{code}\n" if isinstance(code, str) else ""
+    return subprocess.CompletedProcess(
+        arguments, 1 if message else code or 0, out.buffer.getvalue().decode(), errors.getvalue() + message
+    )
 
 
 def headlines(count=240, weeks=6, seed=0):

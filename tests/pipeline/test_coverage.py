@@ -84,7 +84,7 @@ def test_the_whole_pipeline_runs_on_words_with_no_model(monkeypatch):
     rows = news()
     plain = rows.head(100).with_columns(title="qqq " + pl.col("url").str.slice(8), outlet=pl.lit("Plain"))
     pl.concat([rows, plain]).write_csv("news.csv")
-    assert "no word matched" in cli("run", "news.csv", "--tone-model", "words", "--out", "out").stdout
+    assert "no word matched" in cli("run", "news.csv", "--tone-model", "words", "--out", "out", own_process=True).stdout
     series = pl.read_csv("out/series.csv")
     assert series["n"].sum() == len(rows) and series["unmatched_share"][0] == pytest.approx(100 / (100 + 336))
     cli("export", "scores", "--out", "scores.csv")

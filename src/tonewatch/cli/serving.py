@@ -1,6 +1,7 @@
 """The dashboard's command."""
 
 import socket
+import sys
 import warnings
 from typing import Annotated
 
@@ -35,6 +36,7 @@ def serve(
     if token and len(token) < SHORTEST_TOKEN:
         raise tonewatch.InputError(f"A token needs at least {SHORTEST_TOKEN} characters.")
     load_settings(settings)
+    sys.setswitchinterval(0.0005)  # else a refresh in another thread holds up each step of a reply for 5 ms
     warnings.simplefilter("ignore", tonewatch.TonewatchWarning)  # the pages show them
     server = uvicorn.Server(
         uvicorn.Config(create_app(token, **settings), log_level="warning", timeout_graceful_shutdown=3)

@@ -1,5 +1,6 @@
 """Repeating the pipeline, unattended."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,8 @@ from tonewatch.errors import TonewatchError
 
 def repeat(cycle: Callable[[Budget], object], every: float, store: Path, log: Callable[[str], object]) -> None:
     """Run `cycle` until interrupted. A second watcher on the store stands by, and takes over if the first one ends."""
+    if hasattr(os, "nice"):  # the dashboard and the user's own work go first
+        os.nice(10)
     lock = FileLock(f"{store}.watch.lock")
     try:
         lock.acquire(blocking=False)

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from tonewatch.errors import InputError
-
 CAPACITY = 64
 # Seconds. The clock and tonewatch.toml change results too, so nothing is kept for ever.
 LIFE, TOO_OLD_TO_SHOW, PATIENCE = 300.0, 900.0, 2.0
@@ -52,7 +50,7 @@ class Cache:
                 self._running[key] = Result(version)
                 threading.Thread(target=self._run, args=(key, self._running[key], compute), daemon=True).start()
             coming = self._running[key]
-        if last is None or last.age > TOO_OLD_TO_SHOW or last.outcome.exception():
+        if last is None or last.age > TOO_OLD_TO_SHOW:
             return coming
         return coming if wait([coming.outcome], PATIENCE if starts else 0).done else last
 
@@ -66,8 +64,11 @@ class Cache:
         with self._lock:
             del self._running[key]
             self._finished.pop(key, None)
-            if failure is None or isinstance(failure, InputError):  # any other failure may pass
+            if failure is None:  # a failure may pass, so the next request tries again
                 self._finished[key] = result
             while len(self._finished) > CAPACITY:
                 self._finished.popitem(last=False)
-            result.outcome.set_exception(failure) if failure else result.outcome.set_result(value)
+            if failure:
+                result.outcome.set_exception(failure)
+            else:
+                result.outcome.set_result(value)

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, NamedTuple, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Request
 
 from tonewatch.budget import Budget
-from tonewatch.errors import ModelError
+from tonewatch.errors import ModelError, NotEnoughDataError
 from tonewatch.monitor import Monitor
 from tonewatch.pipeline.progress import Progress
 from tonewatch.web.cache import Cache
@@ -22,10 +22,12 @@ WORK_SECONDS = 10.0
 _AT_ONCE = 4
 
 
-class _Done(NamedTuple):
-    value: Any
-    unfinished: bool
+@dataclass
+class _Done:
+    value: Any = None
+    unfinished: bool = False
     note: str | None = None
+    too_thin: str | None = None  # more work may mend that, so it must not hide `unfinished`
 
 
 class Desk:
@@ -43,17 +45,22 @@ class Desk:
 
     def do(self, job: Callable[..., Any], settings: Mapping[str, Any]) -> _Done:
         """On a store opened anew, so that what it has since been told to remember applies."""
-        budget, stages = Budget(WORK_SECONDS), {}
+        budget, done, stages = Budget(WORK_SECONDS), _Done(), {}
 
         def note(progress: Progress) -> None:
             stages[type(progress), progress.total] = progress.done < progress.total
 
         with self._places, Monitor(create=False, **{**self.settings, **settings}) as monitor:
             try:
-                value = job(monitor, budget=budget, progress=note)
-            except ModelError as error:
-                return _Done(job(monitor, budget=0), False, f"Only what was done before is shown. {error}")
-        return _Done(value, any(stages.values()))
+                try:
+                    done.value = job(monitor, budget=budget, progress=note)
+                except ModelError as error:
+                    done.note = f"Only what was done before is shown. {error}"
+                    done.value = job(monitor, budget=0)
+            except NotEnoughDataError as error:
+                done.too_thin = str(error)
+        done.unfinished = any(stages.values()) and not done.note
+        return done
 
     def close(self) -> None:
         if self._watcher:
@@ -72,25 +79,27 @@ class Visit:
     notes: list[str] = field(default_factory=list)
 
     def read(self, key: Hashable, job: Callable[[Monitor], Value], **settings: Any) -> Value:
-        return cast("Value", self._get(key, lambda monitor, **_: job(monitor), None, settings, False).value)
+        return cast("Value", self._get(key, lambda monitor, **_: job(monitor), None, settings, False))
 
     def work(self, key: Hashable, job: Callable[..., Value], basis: object = None, **settings: Any) -> Value:
         """`job` also takes `budget` and `progress`. It is redone when `basis` changes, or else the store."""
-        done = self._get(key, job, basis, settings, self.afresh)
-        self.unfinished |= done.unfinished
-        if done.note and done.note not in self.notes:
-            self.notes.append(done.note)
-        return cast("Value", done.value)
+        return cast("Value", self._get(key, job, basis, settings, self.afresh))
 
     def _get(
         self, key: Hashable, job: Callable[..., Any], basis: object, settings: Mapping[str, Any], afresh: bool
-    ) -> _Done:
+    ) -> Any:
         version = basis or self.desk.version()
         result = self.desk.cache.get(
             (key, *settings.items()), version, lambda: self.desk.do(job, settings), afresh=afresh
         )
+        done: _Done = result.outcome.result()
         self.computed, self.current = min(self.computed, result.computed), self.current and result.version == version
-        return cast("_Done", result.outcome.result())
+        self.unfinished |= done.unfinished
+        if done.note and done.note not in self.notes:
+            self.notes.append(done.note)
+        if done.too_thin:
+            raise NotEnoughDataError(done.too_thin)
+        return done.value
 
 
 async def _visit(request: Request) -> Visit:
