@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,7 @@ def agreement_with_people(calibration):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", tonewatch.TonewatchWarning)
     news = pl.read_parquet(DATA / "rss_69_weeks_full.parquet").with_columns(published.str.to_datetime(time_zone="UTC"))
     news = news.unique("title", keep="first", maintain_order=True).sample(fraction=1, shuffle=True, seed=7)
     day = published.dt.date()

@@ -92,6 +92,12 @@ def test_stored_scores_are_those_of_the_public_function(monitor, quick_models):
     assert (stored["weight"] - direct["play"]).abs().max() < 0.03
 
 
+def test_articles_that_each_take_longer_than_a_batch_do_not_end_the_job(monitor, monkeypatch):
+    monkeypatch.setattr("tonewatch.pipeline.scoring.BATCH_SECONDS", 1e-9)
+    with pytest.raises(KeyboardInterrupt):
+        monitor.score(progress=interrupt_after(10))
+
+
 def test_identical_texts_are_scored_once(monitor, asked):
     headlines().with_columns(outlet=pl.lit("Wire")).write_csv("copies.csv")
     monitor.add("copies.csv")

@@ -156,6 +156,7 @@ def test_an_own_word_list_is_pinned_and_audited_against_labels():
         assert [("good" in title, end) for end, title in found.extremes["end", "title"].rows()] == [
             (True, "warmest")
         ] * 2 + [(False, "coldest")] * 2
+        assert found.extremes["words"].to_list() == ["good +1"] * 2 + ["bad -1"] * 2
         Path("mine.csv").write_text("word,weight\ngood,1\nbad,-0.5\n")
         add(monitor, news(days=1, seed=1).with_columns(pl.col("published") + timedelta(3)), "more.parquet")
         with pytest.raises(tonewatch.ModelError, match="tonewatch pin words:"):

@@ -162,15 +162,17 @@ def test_pages_follow_the_store_from_nothing_to_a_series(engine):
 
 
 def test_work_that_does_not_fit_a_request_goes_on_by_a_post(tiny_finbert, monkeypatch):
-    news(days=21, per_day=3).write_parquet("news.parquet")
+    news(days=21, per_day=3).with_columns(
+        pl.col("title").str.replace_many(["good", "bad"], ["soar", "plunge"])
+    ).write_parquet("news.parquet")
     with tonewatch.Monitor(tone_model=tiny_finbert, topics=[]) as monitor:
         monitor.add("news.parquet")
         monitor.score(budget=0)
     with local() as client:
         monkeypatch.setattr(desk, "WORK_SECONDS", 0)
-        assert "Do more now" in client.get("/search?q=good").text
+        assert "Do more now" in client.get("/search?q=superb").text
         monkeypatch.setattr(desk, "WORK_SECONDS", 60)
-        page = client.post("/search?q=good")
+        page = client.post("/search?q=superb")
         assert "Do more now" not in page.text and "not tone towards it" in page.text
 
 

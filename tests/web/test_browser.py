@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard_server import serving
+from feed_server import FeedServer, item, rss
 from helpers import cli, news
 
 expect.set_options(timeout=30_000)
@@ -115,10 +116,22 @@ def test_headlines_stay_text(open_page):
     assert page.locator("main img").count() == 0 and "<img src=x>" in page.inner_text("h1")
 
 
-def test_sources_and_method(open_page):
-    page = open_page("/sources")
-    expect(page.locator(".rows li")).to_contain_text("imported")
-    page.get_by_role("link", name="Method").click()
+def test_sources_show_their_health_with_trouble_first_and_no_passwords(open_page):
+    with FeedServer() as feeds:
+        cli(
+            "add",
+            feeds.serve("/feed", rss(item("Markets soar", date=None))).replace("//", "//ann:secret@"),
+            feeds.serve("/down", (503, {}, b"")),
+        )
+    with serving() as address:
+        page = open_page("/sources", base=address)
+    expect(page.locator(".rows .tag")).to_have_text(["failing", "ok"])
+    expect(page.locator(".rows li")).to_contain_text(["HTTP 503", "Good Hope Times"])
+    assert "secret" not in page.content()
+
+
+def test_method_has_the_audit_the_checks_and_the_figures(open_page):
+    page = open_page("/method")
     expect(page.locator("[data-figure] svg")).to_have_count(6)
     for text in ("The word list", "Warmest", "Table 1", "Table 2"):
         expect(page.locator("main")).to_contain_text(text)

@@ -142,7 +142,8 @@ def audit(
         print(printable(f"{topic}, {end}:"))
         for row in rows.iter_rows(named=True):
             value = f"{row['relevance']:.2f}" if "relevant" in end else signed(row["score"])
-            print(printable(f"  {value:>5}  {row['outlet']}: {row['title'] or ''}"[:200]))
+            line = f"  {value:>5}  {row['outlet']}: {row['title'] or ''}"[:200]
+            print(printable(f"{line} [{row['words']}]" if row["words"] else line))
     cells = [(topic, f"{count:,}", signed(mean), percent(share)) for topic, count, mean, share in found.shares.rows()]
     show_table(["topic", "articles", "mean tone", "no word matched"], cells)
     if found.no_topic_share is not None:

@@ -1,6 +1,7 @@
 """Sorting by the number and reading the headlines: what do the scores mean?"""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from tonewatch.budget import Budget
-from tonewatch.errors import InputError, NotEnoughDataError
+from tonewatch.errors import InputError, ModelError, NotEnoughDataError
 from tonewatch.pipeline.agreement import shortcut_table
 from tonewatch.pipeline.sheet import Sheet
 from tonewatch.pipeline.workspace import Workspace
+from tonewatch.scoring import hub
 from tonewatch.scoring.engine import Engine
-from tonewatch.scoring.questions import is_ready_made
+from tonewatch.scoring.questions import Question, is_ready_made, is_word_list
 from tonewatch.store import articles
 from tonewatch.tables.columns import TITLE, Table
 from tonewatch.tables.inputs import ALL
@@ -33,7 +35,7 @@ class Audit:
 
     shares: pl.DataFrame  # topic, articles, mean_tone, unmatched_share; `all` comes first
     no_topic_share: float | None
-    extremes: pl.DataFrame  # topic, end, score, relevance, published, outlet, title, url
+    extremes: pl.DataFrame  # topic, end, score, relevance, published, outlet, title, url, words
     agreement: dict[str, Any] | None
     foreign_share: float | None  # of all articles, those that are not in the scorer's language
     shortcuts: pl.DataFrame  # shortcut, topic, on, checks, rms_error, mass_kept, error_in_band
@@ -55,9 +57,8 @@ def audit(workspace: Workspace, top: int, labels: Any = None) -> Audit:
     with workspace.database.transaction() as connection:
         shortcuts = shortcut_table(connection, sheet.plan, threshold)
     foreign = sheet.foreign / len(sheet.frame) if sheet.plan.language and len(sheet.frame) else None
-    return Audit(
-        shares, _no_topic_share(sheet, threshold), _extremes(workspace, rows, top), agreement, foreign, shortcuts
-    )
+    extremes = _with_words(_extremes(workspace, rows, top), sheet.plan.tone)
+    return Audit(shares, _no_topic_share(sheet, threshold), extremes, agreement, foreign, shortcuts)
 
 
 def _no_topic_share(sheet: Sheet, threshold: float) -> float | None:
@@ -89,6 +90,16 @@ def _extremes(workspace: Workspace, rows: pl.DataFrame, top: int) -> pl.DataFram
     shown = distinct.group_by("topic", "end", maintain_order=True).head(top).rename({"weight": "relevance"})
     ordered = shown.sort(pl.col("topic").cast(pl.Enum(rows["topic"].unique(maintain_order=True))), maintain_order=True)
     return ordered.select("topic", "end", "score", "relevance", "published", "outlet", "title", "url")
+
+
+def _with_words(extremes: pl.DataFrame, tone: Question) -> pl.DataFrame:
+    """The words of each title that counted, if a word list made the scores and is still as it was."""
+    words: list[str | None] = [None] * len(extremes)
+    with suppress(ModelError, InputError):
+        if is_word_list(tone.model) and (listed := hub.word_list(tone.model)).revision == tone.revision:
+            counted = listed.matches(extremes["title"].to_list())
+            words = [", ".join(f"{word} {value:+.2g}" for word, value in found) for found in counted]
+    return extremes.with_columns(words=pl.Series(words, dtype=pl.String))
 
 
 def _agreement(workspace: Workspace, source: Any) -> dict[str, Any]:

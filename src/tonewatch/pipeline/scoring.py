@@ -156,8 +156,9 @@ class _Job:
                 self.shortcuts.train_screens(progress.done, len(backlog) - taken, budget)
             # Sized by what the next articles lack, since that changes when a topic is added to a part-scored store.
             ahead = lacks[taken : taken + 4 * size]
-            per_article = ahead.sum(axis=0) @ self._costs / max(1, len(ahead))
-            size = min(int(min(BATCH_SECONDS, budget.left / 2) / max(per_article, 1e-6)), 4 * size, LARGEST_BATCH)
+            per_article = max(1e-6, ahead.sum(axis=0) @ self._costs / max(1, len(ahead)))
+            seconds = min(max(BATCH_SECONDS, per_article), budget.left / 2)  # only the budget may end the job
+            size = min(int(seconds / per_article), 4 * size, LARGEST_BATCH)
 
     @property
     def _costs(self) -> np.ndarray:
