@@ -84,11 +84,13 @@ def outlets(
     as_json: AsJson = False,
 ) -> None:
     """Each outlet's wording against its peers on the same stories. Clusters and scores what that needs."""
+    from tonewatch.stories.framing import EXPLORATORY
+
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         table = monitor.outlets(only, since, until, budget=limit, progress=progress)
     if table["exploratory"].any():
-        note("Exploratory: with enough topics and periods tried, some outlet will differ by chance.")
+        note(EXPLORATORY)
     if as_json:
         show_json(table)
     else:

@@ -74,7 +74,6 @@ def environment(*packages: str) -> jinja2.Environment:
         "script_json": _script_json,
         "signed": wording.signed,
         "percent": numbers.percent,
-        "chance": numbers.chance,
         "day": wording.window_label,
         "cell": _cell,
         "link": _link,

@@ -14,6 +14,7 @@ MIN_NEWSROOMS = 3
 PEER_STORIES = 10
 RANKED_STORIES, RANKED_HALF_WIDTH = 30, 0.05
 MAX_PEERS = 5_000
+EXPLORATORY = "Exploratory: with enough topics and periods tried, some outlet will differ by chance."
 _NUMBERS = ("effect", "lower", "upper", "story_mean_gap", "naive_mean", "naive_gap", "subject", "subject_share")
 
 

@@ -1,7 +1,6 @@
 """Who may ask, and what a browser may do with the answer."""
 
 import base64
-import binascii
 import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
@@ -67,6 +66,6 @@ def _host_name(header: str) -> str:
 def _offered(authorization: str) -> bytes:
     scheme, _, value = authorization.partition(" ")
     if scheme.lower() == "basic":
-        with suppress(binascii.Error, ValueError):
+        with suppress(ValueError):
             return base64.b64decode(value).partition(b":")[2]
     return value.encode("latin-1") if scheme.lower() == "bearer" else b""

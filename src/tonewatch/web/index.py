@@ -56,7 +56,10 @@ class Index:
         """Into the last window shown: from the one before it, and from the first."""
         earlier = self.windows.filter(self.windows < windows[-1]).tail(1).to_list()
         starts = dict.fromkeys([*earlier, *windows[:-1][:1]])
-        moves = pl.concat([self.change(None, None).clear(), *(self.change(start, windows[-1]) for start in starts)])
+        if starts:
+            moves = pl.concat(self.change(start, windows[-1]) for start in starts)
+        else:  # only the first window is shown
+            moves = self.change(None, None).clear()
         return moves.with_columns(credible=pl.col("moved") & ((pl.col("lower") > 0) | (pl.col("upper") < 0)))
 
 

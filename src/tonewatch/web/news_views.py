@@ -7,6 +7,7 @@ import polars as pl
 from fastapi import APIRouter
 
 from tonewatch.monitor import Monitor
+from tonewatch.stories.framing import EXPLORATORY
 from tonewatch.web.desk import ThisVisit
 from tonewatch.web.pages import Day, Name, Page, view
 
@@ -39,7 +40,7 @@ def outlets(visit: ThisVisit, topic: Name = "", since: Day = "", until: Day = ""
     topics, filters = visit.read("topics", Monitor.topics), (topic or None, since or None, until or None)
     table = visit.work(("outlets", *filters), lambda monitor, **limit: monitor.outlets(*filters, **limit))
     if table["exploratory"].any():
-        visit.notes.append("Exploratory: with enough topics and periods tried, some outlet will differ by chance.")
+        visit.notes.append(EXPLORATORY)
     ranked = table.filter("ranked")
     context = {
         "topics": topics,
