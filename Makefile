@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow test-full lint install
 
 demo: install
 	$(BIN)/tonewatch demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not slow"
+
+# Real models, PostgreSQL, Ray, Chromium and kills.
+test-slow: install
+	$(BIN)/pytest -m slow
+
+test-full: test test-slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from tonewatch.model.articles import from_articles
-from tonewatch.model.checks import FORECAST_DRAWS
+from tonewatch.model.adjust.corrections import from_articles
+from tonewatch.model.analysis.anomalies import MIN_DAYS, MIN_WINDOWS, credible_move, volume_spike
+from tonewatch.model.analysis.checks import FORECAST_DRAWS
+from tonewatch.model.inference.sampler import sample
 from tonewatch.model.method import Method
-from tonewatch.model.sampler import sample
-from tonewatch.model.surprises import MIN_DAYS, MIN_WINDOWS, credible_move, volume_spike
 
 START, WEEKS, TOPICS, RUNS, SPREAD = datetime(2024, 1, 1, tzinfo=UTC), MIN_WINDOWS + 104, list("abcdefgh"), 3, 0.6
 BUSY, WARM = np.array([1.15] * 5 + [0.6, 0.65]), np.array([-0.03] * 5 + [0.12, 0.1])

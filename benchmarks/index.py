@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 import tonewatch
-from tonewatch.model.articles import from_articles
+from tonewatch.model.adjust.corrections import from_articles
 from tonewatch.model.method import Method
-from tonewatch.tables.outside import outside_series
+from tonewatch.tables.comparison import outside_series
 
 DATA, SAMPLES = Path(sys.argv[1]), 20
 ARTICLES = pl.read_parquet(DATA / "scored_69_weeks.parquet").with_columns(

@@ -12,8 +12,8 @@ import polars as pl
 from scipy.stats import spearmanr
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
+from tonewatch.core.text import plain
 from tonewatch.scoring.words.files import load_word_list
-from tonewatch.tables.text import plain
 
 WORDS, VADER = load_word_list(None), SentimentIntensityAnalyzer()
 SIGNS = {"negative": -1, "neutral": 0, "positive": 1, "mixed": None}

@@ -8,14 +8,14 @@ from typing import Literal, get_args, get_origin
 import typer
 
 import tonewatch
-from tonewatch.cli import options
+from tonewatch.cli import adding, options
 from tonewatch.cli.commands import app
-from tonewatch.pipeline.registry import Registry
-from tonewatch.pipeline.vintages import Vintages
+from tonewatch.pipeline.ingest.registry import Registry
+from tonewatch.pipeline.publish.vintages import Vintages
 from tonewatch.web.app import create_app
 
 NOTICE = "Written from the code by `python docs/generate.py`."
-GROUPS = [group for group in vars(options).values() if isinstance(group, options.Group)]
+GROUPS = [group for group in (vars(options) | vars(adding)).values() if isinstance(group, options.Group)]
 SHARED = {name: flag for group in GROUPS for name, flag in group.flags.items()}
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import COMMAND, REFERENCE, cli, headlines
 from tonewatch import demo
-from tonewatch.budget import Budget
+from tonewatch.core.budget import Budget
 from tonewatch.scoring.questions import DEFAULT_MODEL
 
 

@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 from feed_server import FeedServer, item, rss
 from helpers import scored
 from tonewatch import demo
-from tonewatch.budget import Budget
 from tonewatch.cli import collecting, commands, options, running
-from tonewatch.pipeline import watching
+from tonewatch.core.budget import Budget
+from tonewatch.pipeline.publish import watching
 from tonewatch.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[1]

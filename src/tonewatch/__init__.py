@@ -3,20 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tonewatch.errors import InputError, ModelError, NotEnoughDataError, StoreError, TonewatchError, TonewatchWarning
+from tonewatch.core.errors import (
+    InputError,
+    ModelError,
+    NotEnoughDataError,
+    StoreError,
+    TonewatchError,
+    TonewatchWarning,
+)
 
 if TYPE_CHECKING:
+    from tonewatch.api.scoring import score
+    from tonewatch.api.smoothing import smooth
+    from tonewatch.api.stories import cluster, framing
     from tonewatch.collect.options import SourceOptions
-    from tonewatch.grouping import cluster, framing
+    from tonewatch.model.analysis.study import Study
     from tonewatch.model.fit import Fit
+    from tonewatch.model.inference.simulation import simulate
     from tonewatch.model.priors import Hyperprior, Priors
-    from tonewatch.model.simulation import simulate
-    from tonewatch.model.study import Study
     from tonewatch.monitor import Monitor
     from tonewatch.report.figures import chart
     from tonewatch.report.files import write_paper, write_report
-    from tonewatch.scoring.texts import score
-    from tonewatch.smoothing import smooth
     from tonewatch.store.search import Query
 
 __version__ = "0.1.0"
@@ -52,13 +59,13 @@ _HOMES = {
     "Monitor": "monitor",
     "Priors": "model.priors",
     "Query": "store.search",
-    "Study": "model.study",
+    "Study": "model.analysis.study",
     "chart": "report.figures",
-    "cluster": "grouping",
-    "framing": "grouping",
-    "score": "scoring.texts",
-    "simulate": "model.simulation",
-    "smooth": "smoothing",
+    "cluster": "api.stories",
+    "framing": "api.stories",
+    "score": "api.scoring",
+    "simulate": "model.inference.simulation",
+    "smooth": "api.smoothing",
     "write_paper": "report.files",
     "write_report": "report.files",
 }

@@ -9,38 +9,39 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import polars as pl
 
-from tonewatch.budget import Budget
 from tonewatch.collect.options import SourceOptions
-from tonewatch.errors import InputError, ModelError, TonewatchWarning
-from tonewatch.model.periods import Day
-from tonewatch.pipeline.adding import add_source
-from tonewatch.pipeline.audit import Audit, audit
-from tonewatch.pipeline.exports import articles_table, scores_table
-from tonewatch.pipeline.fetching import Fetched, fetch
-from tonewatch.pipeline.importing import Added
-from tonewatch.pipeline.progress import Progress, Report, unreported
-from tonewatch.pipeline.queries import matching, scored_matches
-from tonewatch.pipeline.reference import rebase
-from tonewatch.pipeline.registry import Registry
-from tonewatch.pipeline.scoring import score_backlog
-from tonewatch.pipeline.views import View
-from tonewatch.pipeline.vintages import Vintages
-from tonewatch.pipeline.workspace import Workspace
+from tonewatch.core.budget import Budget
+from tonewatch.core.calendar import Day
+from tonewatch.core.errors import InputError, ModelError, TonewatchWarning
+from tonewatch.core.progress import Progress, Report, unreported
+from tonewatch.pipeline.index.audit import Audit, audit
+from tonewatch.pipeline.index.queries import matching, scored_matches
+from tonewatch.pipeline.index.reference import rebase
+from tonewatch.pipeline.index.views import View
+from tonewatch.pipeline.ingest.adding import add_source
+from tonewatch.pipeline.ingest.fetching import Fetched, fetch
+from tonewatch.pipeline.ingest.importing import Added
+from tonewatch.pipeline.ingest.registry import Registry
+from tonewatch.pipeline.publish.exports import articles_table, scores_table
+from tonewatch.pipeline.publish.vintages import Vintages
+from tonewatch.pipeline.score.scoring import score_backlog
+from tonewatch.pipeline.score.workspace import Workspace
 from tonewatch.scoring import hub
 from tonewatch.scoring.scorer import check_labels
 from tonewatch.settings import Settings, load_settings, recalled, worth_remembering
-from tonewatch.store import published, scores, search, shortcuts
+from tonewatch.store import scores, search, shortcuts
 from tonewatch.store import settings as stored_settings
+from tonewatch.store.alerts import listed_alerts
 from tonewatch.store.copying import copy_store
 from tonewatch.store.database import Database
 from tonewatch.store.scores import Pin
 from tonewatch.store.search import Query
-from tonewatch.tables.outside import outside_series
+from tonewatch.tables.comparison import outside_series
 
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
-    from tonewatch.pipeline.indexing import Indexer
-    from tonewatch.pipeline.publishing import Reported
+    from tonewatch.pipeline.index.indexing import Indexer
+    from tonewatch.pipeline.publish.reporting import Reported
 
 Export = Literal["articles", "scores", "series", "parameters", "stories", "outlets"]
 Limit = Budget | float | str | None
@@ -118,7 +119,7 @@ class Monitor:
 
     def cluster(self, budget: Limit = None, progress: Report = unreported, *, rebuild: bool = False) -> Progress:
         """Give new headlines their stories. `rebuild` starts afresh, which changes story ids."""
-        from tonewatch.pipeline.clustering import cluster_new
+        from tonewatch.pipeline.stories.clustering import cluster_new
 
         done = cluster_new(self._workspace, Budget.of(budget), progress, rebuild=rebuild)
         self._remember(only={"story_model"})
@@ -128,7 +129,7 @@ class Monitor:
         self, since: Day | None = None, until: Day | None = None, *, budget: Limit = None, progress: Report = unreported
     ) -> pl.DataFrame:
         """The stories that ran in a period, by independent newsrooms. The default period is the newest 24 hours."""
-        from tonewatch.pipeline.coverage import last_day, top_stories
+        from tonewatch.pipeline.stories.outlets import last_day, top_stories
 
         period = self.settings.method.calendar.period(since, until) if since or until else last_day(self._workspace)
         ranked = top_stories(self._workspace, period, Budget.of(budget), progress)
@@ -137,7 +138,7 @@ class Monitor:
 
     def story(self, story: int, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
         """One story's headlines, with their tone and whether each is independent. Scores those that need it."""
-        from tonewatch.pipeline.coverage import story_headlines
+        from tonewatch.pipeline.stories.outlets import story_headlines
 
         return story_headlines(self._workspace, story, Budget.of(budget), progress)
 
@@ -151,7 +152,7 @@ class Monitor:
         progress: Report = unreported,
     ) -> pl.DataFrame:
         """Each outlet's wording against its peers on the same stories. Clusters and scores what that needs."""
-        from tonewatch.pipeline.coverage import outlet_framing
+        from tonewatch.pipeline.stories.outlets import outlet_framing
 
         period = self.settings.method.calendar.period(since, until)
         return outlet_framing(self._workspace, period, topic, Budget.of(budget), progress)
@@ -180,13 +181,13 @@ class Monitor:
         progress: Report = unreported,
     ) -> pl.DataFrame:
         """`Fit.explain`, with each story's first headline and link. Clusters the two windows if they need it."""
-        from tonewatch.pipeline.explaining import explained
+        from tonewatch.pipeline.stories.explaining import explained
 
         return explained(self._workspace, fit, topic, by, (since, until), Budget.of(budget), progress)
 
     def preview(self, *, budget: Limit = None, progress: Report = unreported, **view: Any) -> "Reported":
         """The index and what stands behind it, as `report` returns them, with no files and no vintage."""
-        from tonewatch.pipeline.publishing import Reported, provenance
+        from tonewatch.pipeline.publish.reporting import Reported, provenance
 
         indexer = self._indexer(View(**view), budget, progress)
         return Reported(indexer.fit(), provenance(indexer))
@@ -205,7 +206,7 @@ class Monitor:
 
         `paper` adds the paper's tables and figures, and `compare` an outside series from a file or frame.
         """
-        from tonewatch.pipeline.publishing import publish
+        from tonewatch.pipeline.publish.reporting import publish
 
         outside = None if compare is None else outside_series(compare)
         reported = publish(self._indexer(View(**view), budget, progress), Path(out), outside, paper=paper)
@@ -224,7 +225,7 @@ class Monitor:
         **view: Any,
     ) -> "Reported":
         """Add, fetch, score, cluster and report, all within the budget."""
-        from tonewatch.pipeline.publishing import reserve_for_report
+        from tonewatch.pipeline.publish.reporting import reserve_for_report
 
         budget, chosen = Budget.of(budget), View(**view)
         # Mistakes show now, not after the scoring.
@@ -247,15 +248,15 @@ class Monitor:
 
     def alerts(self, *, look: bool = True, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
         """All alerts so far, the newest first. With `look`, finds new ones and sends any that wait to the webhook."""
-        from tonewatch.pipeline.alerts import check
-        from tonewatch.pipeline.webhook import deliver
+        from tonewatch.pipeline.publish.alerts import check
+        from tonewatch.pipeline.publish.webhook import deliver
 
         if look:
             check(self._indexer(View(), budget, progress))
         if look and self.settings.webhook:
             deliver(self._database, self.settings.webhook.get_secret_value())
         with self._database.transaction() as connection:
-            return published.listed_alerts(connection)
+            return listed_alerts(connection)
 
     def matches(
         self, query: str | Query, since: Day | None = None, until: Day | None = None, *, group: str | None = None
@@ -357,7 +358,7 @@ class Monitor:
                 stored_settings.remember(connection, kept)
 
     def _indexer(self, view: View, budget: Limit, progress: Report) -> "Indexer":
-        from tonewatch.pipeline.indexing import Indexer
+        from tonewatch.pipeline.index.indexing import Indexer
 
         view.check(self.settings)
         return Indexer(self._workspace, view, Budget.of(budget), progress)

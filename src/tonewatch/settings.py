@@ -17,7 +17,7 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method, Noise
 from tonewatch.model.priors import Preset, Priors, Variant
 from tonewatch.scoring.hub import canonical_name

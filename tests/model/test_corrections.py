@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import tonewatch
 from helpers import MONDAY, REFERENCE, from_outlets, scored
-from tonewatch.model.levels import estimate_levels
+from tonewatch.model.adjust.levels import estimate_levels
 from tonewatch.model.panel import ERROR_DRAWS, error_draws
 
 HALF = MONDAY + timedelta(weeks=10)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
-from tonewatch.model.kernels import kalman
+from tonewatch.model.inference.kernels import kalman
 
 CASES = st.fixed_dictionaries(
     {

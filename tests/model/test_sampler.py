@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import tonewatch
 from calibration import calibrate
 from helpers import REFERENCE
-from tonewatch.model.diagnostics import ess_and_rhat, mean_and_band
+from tonewatch.model.inference.diagnostics import ess_and_rhat, mean_and_band
 from tonewatch.model.priors import VARIANTS
 
 PAPER_SHAPE = pl.read_csv(REFERENCE / "paper_shape.csv")
@@ -137,7 +137,7 @@ def test_compiled_code_is_cached_where_the_install_cannot_be_written(tmp_path):
     (tmp_path / "install").mkdir()
     (tmp_path / "install" / "__pycache__").touch()
     (tmp_path / "install" / "probe.py").write_text(
-        "from tonewatch.model.kernels.compiled import kernel\n@kernel\ndef double(x): return 2 * x\n"
+        "from tonewatch.core.compiled import kernel\n@kernel\ndef double(x): return 2 * x\n"
         "print(double(2), sum(double.stats.cache_hits.values()))"
     )
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tonewatch
 from helpers import MONDAY, scored
-from tonewatch.model.periods import WEEKDAYS, Calendar
+from tonewatch.core.calendar import WEEKDAYS, Calendar
 
 AWKWARD = [
     datetime(2024, 4, 25, 22, tzinfo=UTC),

@@ -93,7 +93,7 @@ def test_stored_scores_are_those_of_the_public_function(monitor, quick_models):
 
 
 def test_articles_that_each_take_longer_than_a_batch_do_not_end_the_job(monitor, monkeypatch):
-    monkeypatch.setattr("tonewatch.pipeline.scoring.BATCH_SECONDS", 1e-9)
+    monkeypatch.setattr("tonewatch.pipeline.score.scoring.BATCH_SECONDS", 1e-9)
     with pytest.raises(KeyboardInterrupt):
         monitor.score(progress=interrupt_after(10))
 

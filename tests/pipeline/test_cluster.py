@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import tonewatch
 from helpers import headlines
 from ray_cluster import PRIVATE, running_cluster
-from tonewatch.pipeline import scoring
+from tonewatch.pipeline.score import scoring
 
 
 def busy_workers(nodes):

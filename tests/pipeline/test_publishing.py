@@ -53,7 +53,7 @@ def test_as_of_goes_by_first_sight_for_feeds_and_ignores_everything_later(monito
     then = monitor.fit(as_of=day.date()).series
     add(monitor, from_outlets({"Late": 0.5}, days=50), "feed")
     with monitor._database.transaction(write=True) as connection:  # as if a feed had brought these today
-        connection.execute(update(schema.sources).filter_by(id=2).values(kind="feed", status="paused"))
+        connection.execute(update(schema.collecting.sources).filter_by(id=2).values(kind="feed", status="paused"))
     add(monitor, rows.filter(published >= day), "later")
     monitor.rebase()
     assert monitor.fit(as_of=day.date()).series.equals(then)
@@ -181,8 +181,10 @@ def test_alerts_are_raised_for_moves_spikes_and_silence_and_sent_once(webhook):
         bad_day = from_outlets(days=1, per_day=25, level=lambda _: -0.5).with_columns(published + timedelta(140))
         add(monitor, bad_day, "acme")
         with monitor._database.transaction(write=True) as connection:
-            connection.execute(update(schema.sources).filter_by(id=3).values(kind="feed", last_success=1))
-            connection.execute(update(schema.articles).values(first_seen=schema.articles.c.published))
+            connection.execute(update(schema.collecting.sources).filter_by(id=3).values(kind="feed", last_success=1))
+            connection.execute(
+                update(schema.collecting.articles).values(first_seen=schema.collecting.articles.c.published)
+            )
         webhook.statuses = [500, 302]
         for _ in range(2):
             with pytest.warns(tonewatch.TonewatchWarning, match="tried again") as warned:

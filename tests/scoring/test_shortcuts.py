@@ -12,7 +12,7 @@ from scipy.special import expit
 import tonewatch
 from helpers import cli
 from tonewatch import demo
-from tonewatch.pipeline import shortcuts
+from tonewatch.pipeline.score import shortcuts
 from tonewatch.scoring import screen
 from tonewatch.scoring.engine import Engine
 

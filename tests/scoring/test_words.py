@@ -10,7 +10,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewatch.errors import InputError, TonewatchWarning
+from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.scoring.words import wordlist
 from tonewatch.scoring.words.bundled import lemmas
 from tonewatch.scoring.words.files import load_word_list

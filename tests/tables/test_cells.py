@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewatch import InputError
+from tonewatch.core.text import plain
 from tonewatch.tables.dates import parse_instants
 from tonewatch.tables.numerals import parse_numbers
-from tonewatch.tables.text import plain
 
 
 @pytest.mark.parametrize(

@@ -1,34 +1,27 @@
 """The commands that bring news in."""
 
-import signal
-import time
 from typing import Annotated
 
 import typer
 
 import tonewatch
-from tonewatch.budget import Budget
-from tonewatch.cli.options import (
+from tonewatch.cli.adding import (
     COLUMNS,
-    DEFAULT_OUT,
-    HARDWARE,
-    MODEL,
     POLLING,
-    PRESET,
     READING,
-    SCORERS,
     SOURCE_HELP,
     SOURCES,
+    add_summary,
+    fetch_summary,
+    source_flags,
+)
+from tonewatch.cli.options import (
     STORE,
-    STORIES,
-    WEBHOOK,
-    WINDOWS,
     ZONE,
     Flags,
-    Out,
     with_flags,
 )
-from tonewatch.cli.terminal import add_summary, fetch_summary, log, note
+from tonewatch.cli.terminal import note
 
 app = typer.Typer()
 
@@ -41,7 +34,7 @@ def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argu
     with tonewatch.Monitor(**settings) as monitor:
         for name in sources:
             try:
-                print(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
+                print(add_summary(monitor.add(name, tonewatch.SourceOptions(**source_flags(source)))))
             except tonewatch.InputError as error:  # the other sources are still added
                 failures += 1
                 note(f"Error: {error}")
@@ -57,40 +50,6 @@ def fetch(
     """Poll the feeds and channels that are due. One that fails is reported, and stops no other."""
     with tonewatch.Monitor(create=False, **settings) as monitor:
         print(fetch_summary(monitor.fetch(force=force)))
-
-
-@app.command()
-@with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, WEBHOOK)
-def watch(
-    settings: Flags,
-    out: Out = DEFAULT_OUT,
-    every: Annotated[str, typer.Option(help="From the start of one round to the next.")] = "1h",
-) -> None:
-    """Fetch, score, report and alert, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
-    from tonewatch.pipeline.watching import repeat
-
-    def cycle(budget: Budget) -> None:
-        # Opened anew, so that changed settings apply without a restart.
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            try:
-                monitor.run(out=out, budget=budget, fetched=lambda fetched: log(fetch_summary(fetched)))
-                log(f"Wrote {out / 'report.html'}.")
-            except tonewatch.NotEnoughDataError as error:
-                log(f"No index yet. {error}")
-            finally:  # a silent source deserves its alert whatever else failed
-                for raised, text in monitor.alerts(budget=0)["raised", "text"].reverse().rows():
-                    if raised.timestamp() >= int(time.time() - budget.elapsed):
-                        log(f"Alert: {text}")
-
-    if (seconds := Budget(every).seconds) < 1:
-        raise tonewatch.InputError("--every must be at least a second.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            store = monitor.path
-        repeat(cycle, seconds, store, log)
-    except KeyboardInterrupt:
-        log("Stopped.")
 
 
 @app.command()

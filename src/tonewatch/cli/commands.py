@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 import tonewatch
-from tonewatch.cli import collecting, coverage, publishing, running, serving, smoothing, sources, storing
+from tonewatch.cli import collecting, publishing, running, serving, smoothing, sources, stories, storing, watching
 from tonewatch.cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (running, serving, collecting, coverage, publishing, smoothing, storing):
+for commands in (running, serving, collecting, watching, stories, publishing, smoothing, storing):
     app.add_typer(commands.app)
 app.add_typer(sources.app, name="sources")
 

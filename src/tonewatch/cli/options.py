@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
-from tonewatch.budget import Budget
 from tonewatch.cli import STARTED
-from tonewatch.errors import InputError
+from tonewatch.core.budget import Budget
+from tonewatch.core.errors import InputError
 
 _DB_HELP = "The store: a SQLite file or a postgresql:// URL. Default: TONEWATCH_DB, else tonewatch.db."
 
@@ -25,10 +25,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="JSON instead of a table.")
 Since = Annotated[str | None, typer.Option(help="The first day, such as 2024-01-31.", show_default=False)]
 Until = Annotated[str | None, typer.Option(help="The last day.", show_default=False)]
 DEFAULT_OUT = Path("tonewatch-report")
-SOURCE_HELP = (
-    "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
-    "file, a Telegram @channel, or `starter` for 35 newsrooms."
-)
 
 
 class Group(NamedTuple):
@@ -121,45 +117,6 @@ HARDWARE = Group(
         "no_check_model": (bool, "Skip the test of each model on two English headlines."),
     },
 )
-READING = Group(
-    "source",
-    "Files",
-    {
-        "scale": (str, "The ends of scores that are not on -1..1, such as 1..5; or unbounded."),
-        "date_order": (Literal["dmy", "mdy", "ymd"], "For dates such as 01/02/2024 that the file does not settle."),
-        "encoding": (str, "Default: detected."),
-        "sheet": (str, "The sheet of a workbook that has several tables."),
-    },
-)
-COLUMNS = Group(
-    "source",
-    "Files",
-    {
-        "title_column": (str, "The headlines' column, if it has an unusual name."),
-        "date_column": (str, "The dates' column, if it has an unusual name."),
-        "outlet_column": (str, "The outlets' column, if it has an unusual name."),
-        "url_column": (str, "The links' column, if it has an unusual name."),
-        "score_column": (str, "Take tone from this column, and topics from topic and weight if the file has them."),
-    },
-)
-SOURCES = Group(
-    "source",
-    "Sources",
-    {
-        "outlet": (str, "The outlet of a feed, or of rows that name none. Default: from the feed, link or file name."),
-        "keyword": (list[str], "Keep only articles with a word that starts so; repeat for more."),
-        "since": (str, "Read a Telegram channel from this date on. Default: the last 7 days."),
-        "allow_private": (bool, "Let a feed's own host name resolve to a private address."),
-    },
-)
-POLLING = Group(
-    "settings",
-    "Sources",
-    {
-        "timeout": (float, "Seconds for a feed's whole reply. Default: 20."),
-        "per_host": (int, "Requests at a time to one host. Default: 6."),
-    },
-)
 
 
 def command_budget(length: str | None) -> Budget:
@@ -206,14 +163,6 @@ def _translated(flags: Flags) -> Flags:
         raise InputError("Give --topic or --no-topics, not both.")
     if flags.pop("no_topics", False) or "topic" in flags:
         flags["topics"] = flags.pop("topic", [])
-    if "keyword" in flags:
-        flags["keywords"] = flags.pop("keyword")
     for name in [name for name in flags if name.startswith("no_")]:
         flags[name.removeprefix("no_")] = not flags.pop(name)
-    if flags.get("scale", "unbounded") != "unbounded":
-        try:
-            low, high = map(float, flags["scale"].replace("..", ",").replace(":", ",").split(","))
-        except ValueError:
-            raise InputError(f"--scale takes two ends, such as 1..5, not {flags['scale']!r}.") from None
-        flags["scale"] = low, high
     return flags

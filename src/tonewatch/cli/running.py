@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tonewatch
-from tonewatch.budget import Budget, spoken_duration
 from tonewatch.cli import STARTED
-from tonewatch.cli.options import (
+from tonewatch.cli.adding import (
     COLUMNS,
+    POLLING,
+    READING,
+    SOURCE_HELP,
+    SOURCES,
+    add_before_run,
+    fetch_summary,
+)
+from tonewatch.cli.options import (
     DEFAULT_OUT,
     HARDWARE,
     MODEL,
-    POLLING,
     PRESET,
-    READING,
     SCORERS,
-    SOURCE_HELP,
-    SOURCES,
     STORE,
     STORIES,
     SUBJECT,
@@ -30,10 +33,11 @@ from tonewatch.cli.options import (
     command_budget,
     with_flags,
 )
-from tonewatch.cli.terminal import add_summary, fetch_summary, note, progress_bar, show_report
+from tonewatch.cli.terminal import note, progress_bar, show_report
+from tonewatch.core.budget import Budget, spoken_duration
 
 if TYPE_CHECKING:
-    from tonewatch.pipeline.fetching import Fetched
+    from tonewatch.pipeline.ingest.fetching import Fetched
 
 app = typer.Typer()
 
@@ -75,8 +79,7 @@ def _note_fetch(fetched: "Fetched") -> None:
 
 def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source: Flags, view: Flags) -> None:
     with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
-        for name in sources:
-            note(add_summary(monitor.add(name, tonewatch.SourceOptions(**source))))
+        add_before_run(monitor, sources, source)
         with progress_bar(budget) as progress:
             reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch, **view)
     show_report(*reported, out)

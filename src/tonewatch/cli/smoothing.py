@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 import tonewatch
-from tonewatch.budget import Budget
+from tonewatch.cli.adding import (
+    READING,
+    source_flags,
+)
 from tonewatch.cli.options import (
     DEFAULT_OUT,
     MODEL,
     PRESET,
-    READING,
     STORE,
     TIMING,
     WINDOWS,
@@ -22,6 +24,7 @@ from tonewatch.cli.options import (
 )
 from tonewatch.cli.running import report_store
 from tonewatch.cli.terminal import show_report
+from tonewatch.core.budget import Budget
 
 app = typer.Typer()
 
@@ -43,17 +46,18 @@ def smooth(
 
 
 def _report_file(path: Path, settings: Flags, source: Flags, view: Flags, out: Path, *, paper: bool) -> None:
+    from tonewatch.api.smoothing import fit_table
     from tonewatch.report.provenance import Provenance
     from tonewatch.settings import load_settings
-    from tonewatch.smoothing import fit_table
+    from tonewatch.tables.comparison import outside_series
     from tonewatch.tables.inputs import COLUMNS
-    from tonewatch.tables.outside import outside_series
     from tonewatch.tables.read import read_table
 
     if path.resolve() in {
         (out / name).resolve() for name in ("series.csv", "parameters.csv", "changes.csv", "companions.csv")
     }:
         raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
+    source = source_flags(source)
     method, scale, order = load_settings(settings).method, source.pop("scale", None), source.pop("date_order", None)
     outside = outside_series(view["compare"], order) if view.get("compare") else None
     fit = fit_table(

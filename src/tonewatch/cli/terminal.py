@@ -11,14 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tonewatch.budget import Budget, spoken_duration
-from tonewatch.errors import TonewatchError, TonewatchWarning
+from tonewatch.core.budget import Budget, spoken_duration
+from tonewatch.core.errors import TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
+    from tonewatch.core.progress import Progress
     from tonewatch.model.fit import Fit
-    from tonewatch.pipeline.fetching import Fetched
-    from tonewatch.pipeline.importing import Added
-    from tonewatch.pipeline.progress import Progress
     from tonewatch.report.provenance import Provenance
 
 LONG_WAIT = 300
@@ -60,7 +58,7 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar
 
-    from tonewatch.pipeline.progress import Clustered
+    from tonewatch.core.progress import Clustered
 
     console = Console(stderr=True)
     bar = Bar(
@@ -95,33 +93,6 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
     except KeyboardInterrupt:
         note("Stopped. Finished batches are stored: run again to go on, or `tonewatch report` to see the index so far.")
         raise SystemExit(130) from None
-
-
-def add_summary(added: "Added") -> str:
-    """Warns of unreadable rows, and returns the counts."""
-    for row in added.unreadable[:3]:
-        note(f"Warning: {added.source}, row {row.row}: {row.reason}.")
-    if added.unreadable:
-        note(f"Warning: the unreadable rows are in {added.unreadable_file}.")
-    counts = {
-        f"source{'s' * (added.registered > 1)} registered": added.registered,
-        "added": added.added,
-        "already stored or repeated": added.known,
-        "without a keyword": added.filtered,
-        "ready-made scores replaced": added.replaced_scores,
-        "unreadable": len(added.unreadable),
-    }
-    shown = [
-        f"{count:,} {what}" for what, count in counts.items() if count or (what == "added" and not added.registered)
-    ]
-    return f"{added.source}: {', '.join(shown)}."
-
-
-def fetch_summary(fetched: "Fetched") -> str:
-    if not fetched.polled and not fetched.waiting:
-        return "No feed or channel is active; `tonewatch add` registers one."
-    sources = f"{fetched.polled:,} polled, {len(fetched.failed):,} failed, {fetched.waiting:,} waiting"
-    return f"Sources: {sources}. New articles: {fetched.added:,}."
 
 
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:

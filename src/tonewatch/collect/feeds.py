@@ -10,7 +10,7 @@ from tonewatch.collect.addresses import host_of
 from tonewatch.collect.download import Downloader, Reply, open_downloader
 from tonewatch.collect.parsing import NotAFeedError, feed_candidates, parse_feed
 from tonewatch.collect.sources import Poll, Source, SourceError
-from tonewatch.tables.text import decode
+from tonewatch.tables.decoding import decode
 
 NO_FEED = "The page announces no feed, and none is in the usual places"
 # Polls are handed over in batches of about this many items, so that storing overlaps waiting.

@@ -6,13 +6,13 @@ from datetime import datetime
 
 import polars as pl
 
-from tonewatch.collect.articles import MAX_TITLE, hashed, identity_key, mentions, text_hashes
+from tonewatch.collect.identity import MAX_TITLE, hashed, identity_key, mentions, text_hashes
 from tonewatch.collect.options import SourceOptions
 from tonewatch.collect.ready_made import ready_made, ready_made_key
+from tonewatch.core.text import plain, tidy
 from tonewatch.tables import inputs
 from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Problem, Table, Unreadable
 from tonewatch.tables.dates import parse_instants
-from tonewatch.tables.text import plain, tidy
 
 COLUMNS = {
     "published": PUBLISHED,

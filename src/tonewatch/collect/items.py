@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from tonewatch.collect.addresses import same_page
-from tonewatch.collect.articles import MAX_TITLE, hashed, identity_key, mentions, text_hashes
+from tonewatch.collect.identity import MAX_TITLE, hashed, identity_key, mentions, text_hashes
 from tonewatch.collect.outlets import Newsrooms
 from tonewatch.collect.sources import DAY, HOUR, Item, Poll
+from tonewatch.core.text import plain, tidy
 from tonewatch.tables.dates import parse_instants
-from tonewatch.tables.text import plain, tidy
 
 _EARLIEST, _CLOCK_SLACK = datetime(1990, 1, 1, tzinfo=UTC), timedelta(minutes=10)
 # Positions and counters make ids that the next item inherits.

@@ -7,7 +7,7 @@ from lxml import etree
 
 from tonewatch.collect.markup import local_name, parse_xml
 from tonewatch.collect.sources import Source
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 STARTER = Path(__file__).with_name("starter.opml")
 

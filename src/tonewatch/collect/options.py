@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.tables.dates import DateOrder
 from tonewatch.tables.numerals import Scale
 

@@ -15,7 +15,7 @@ from tonewatch.collect.addresses import host_of, site_of
 from tonewatch.collect.markup import Element, local_name, parse_xml, text_of
 from tonewatch.collect.outlets import newsroom_name
 from tonewatch.collect.sources import Item, SourceError
-from tonewatch.tables.text import json_text
+from tonewatch.tables.decoding import json_text
 
 SUMMARY_LENGTH = 2_000
 _AGGREGATORS = ("news.google.com", "www.bing.com", "news.yahoo.com")

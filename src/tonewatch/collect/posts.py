@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from tonewatch.collect.sources import Item
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.tables.columns import Unreadable
-from tonewatch.tables.text import json_text
+from tonewatch.tables.decoding import json_text
 
 TERMS = (
     "Telegram's terms forbid using its content to train, benchmark or deploy machine-learning models without the "

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tonewatch.collect.articles import identity_key
+from tonewatch.collect.identity import identity_key
 from tonewatch.collect.options import SourceOptions
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
+from tonewatch.core.text import tidy
 from tonewatch.scoring.questions import PAPER_TOPICS
 from tonewatch.tables import inputs
 from tonewatch.tables.columns import Problem, Table, name_key
 from tonewatch.tables.numerals import is_missing, parse_numbers, to_tone
-from tonewatch.tables.text import tidy
 
 # Among an article's columns, a relevance is named by this prefix and its topic.
 TOPIC = "topic:"

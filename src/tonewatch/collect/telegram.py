@@ -13,7 +13,7 @@ import platformdirs
 
 from tonewatch.collect.posts import flat_text, post_item
 from tonewatch.collect.sources import Item, Poll, Source, SourceError
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 # Each poll reads this many ids behind its cursor again, which is how edits are seen.
 OVERLAP = 50

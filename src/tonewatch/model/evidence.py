@@ -9,14 +9,14 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from tonewatch.errors import InputError, NotEnoughDataError, TonewatchWarning
-from tonewatch.model.articles import from_articles
-from tonewatch.model.diagnostics import mean_and_band
+from tonewatch.core.calendar import Day, parse_day
+from tonewatch.core.compiled import Array
+from tonewatch.core.errors import InputError, NotEnoughDataError, TonewatchWarning
+from tonewatch.model.adjust.corrections import from_articles
 from tonewatch.model.fit import Fit
-from tonewatch.model.kernels.compiled import Array
+from tonewatch.model.inference.diagnostics import mean_and_band
 from tonewatch.model.method import Method
-from tonewatch.model.periods import Day, parse_day
-from tonewatch.model.windows import Readings, from_window_table
+from tonewatch.model.readings import Readings, from_window_table
 
 
 class Evidence(Protocol):

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tonewatch.errors import InputError
-from tonewatch.model import changes
-from tonewatch.model.diagnostics import mean_and_band
-from tonewatch.model.kernels.compiled import Array, in_threads
+from tonewatch.core.calendar import Day
+from tonewatch.core.compiled import Array, in_threads
+from tonewatch.core.errors import InputError
+from tonewatch.model.analysis import changes
+from tonewatch.model.analysis.comparison import on_windows, tracking
+from tonewatch.model.analysis.movement import STRONG_EVIDENCE, bayes_factors
+from tonewatch.model.inference.diagnostics import mean_and_band
+from tonewatch.model.inference.posterior import GOOD_ESS, GOOD_RHAT, HYPERPARAMETERS, TOPIC_PARAMETERS, Posterior
+from tonewatch.model.inference.sampler import sample
 from tonewatch.model.method import Method
-from tonewatch.model.movement import STRONG_EVIDENCE, bayes_factors
-from tonewatch.model.outside import on_windows, tracking
-from tonewatch.model.periods import Day
-from tonewatch.model.posterior import GOOD_ESS, GOOD_RHAT, HYPERPARAMETERS, TOPIC_PARAMETERS, Posterior
 from tonewatch.model.priors import Priors
-from tonewatch.model.sampler import sample
-from tonewatch.model.windows import SHARES, Readings
+from tonewatch.model.readings import SHARES, Readings
 
 if TYPE_CHECKING:
     from arviz import InferenceData
@@ -198,7 +198,7 @@ class Fit:
     @cached_property
     def marks(self) -> pl.DataFrame:
         """`window, kind, outlet, text`: outages, and large outlets that came, went, grew or shrank."""
-        from tonewatch.model.marks import source_marks
+        from tonewatch.model.analysis.source_changes import source_marks
 
         return source_marks(self.readings)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, get_args
 
-from tonewatch.errors import InputError
-from tonewatch.model.periods import MAX_WINDOWS, Calendar
+from tonewatch.core.calendar import MAX_WINDOWS, Calendar
+from tonewatch.core.errors import InputError
 from tonewatch.model.priors import Preset, Priors, Variant, is_paper
 
 Noise = Literal["gaussian", "student"]

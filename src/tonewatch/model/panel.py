@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from tonewatch.model.kernels.compiled import Array
+from tonewatch.core.compiled import Array
 
 ERROR_DRAWS = 16
 

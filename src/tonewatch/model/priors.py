@@ -4,7 +4,7 @@ import math
 from dataclasses import astuple, dataclass, field, replace
 from typing import Literal
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 Variant = Literal["hierarchical", "pooled", "noise-only", "homoscedastic"]
 Preset = Literal["default", "paper"]

@@ -6,7 +6,7 @@ They are plain dictionaries, since importing Altair takes longer than a fit. The
 from dataclasses import dataclass
 from typing import Any
 
-from tonewatch.model.windows import Readings
+from tonewatch.model.readings import Readings
 
 Spec = dict[str, Any]
 

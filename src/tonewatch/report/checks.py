@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tonewatch.errors import NotEnoughDataError
-from tonewatch.model.study import Study
+from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.model.analysis.study import Study
 
 # Each table's file name, its caption, and the attribute of `Study` that makes it.
 PAPER_TABLES = {

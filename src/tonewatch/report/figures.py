@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tonewatch.model.analysis.comparison import on_windows
+from tonewatch.model.analysis.study import Study
 from tonewatch.model.fit import Fit
-from tonewatch.model.outside import on_windows
-from tonewatch.model.study import Study
 from tonewatch.report import charts
 from tonewatch.report.wording import VOLUME
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tonewatch.errors import TonewatchWarning
+from tonewatch.core.errors import TonewatchWarning
+from tonewatch.model.analysis.study import Study
 from tonewatch.model.fit import Fit
+from tonewatch.model.inference.simulation import simulate
 from tonewatch.model.method import Method
-from tonewatch.model.simulation import simulate
-from tonewatch.model.study import Study
-from tonewatch.model.windows import from_window_table
+from tonewatch.model.readings import from_window_table
 from tonewatch.report.checks import PAPER_TABLES, Table, paper_tables
 from tonewatch.report.figures import Figure, paper_figures, to_svg
 from tonewatch.report.html import vega_bundle

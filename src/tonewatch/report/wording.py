@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tonewatch.budget import spoken_duration
+from tonewatch.core.budget import spoken_duration
 from tonewatch.model.fit import Fit
 from tonewatch.report import numbers
 from tonewatch.report.provenance import Provenance

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.functional import layer_norm, pad, scaled_dot_product_attention
 
-from tonewatch.errors import ModelError
+from tonewatch.core.errors import ModelError
 from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, batch_tokens, batches, choose_device, choose_precision
 from tonewatch.scoring.hub import ModelFiles
 from tonewatch.scoring.linear import ROW_MULTIPLE, linear

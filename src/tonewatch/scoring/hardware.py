@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tonewatch.errors import ModelError
+from tonewatch.core.errors import ModelError
 
 # Tokens in a batch, padding included. A CPU is fastest when a batch stays in its cache.
 CPU_BATCH, GPU_BATCH = 1024, 16_384

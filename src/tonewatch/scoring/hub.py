@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from tonewatch.errors import ModelError, TonewatchWarning
+from tonewatch.core.errors import ModelError, TonewatchWarning
 from tonewatch.scoring.questions import OWN_WORDS, PAPER_TONE_MODEL, WORDS, is_word_list
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from tonewatch.errors import ModelError
+from tonewatch.core.errors import ModelError
 from tonewatch.scoring import deberta
 from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, batch_tokens, batches, choose_device, choose_precision
 from tonewatch.scoring.hub import ModelFiles

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Literal, NamedTuple, get_args
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.model.priors import is_paper
 
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from tonewatch.errors import ModelError
+from tonewatch.core.errors import ModelError
 from tonewatch.scoring.hub import ModelFiles, word_list
 from tonewatch.scoring.questions import TONE_PROMPT, TONE_WORDS
 

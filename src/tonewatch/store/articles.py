@@ -3,79 +3,18 @@
 from datetime import UTC, datetime
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, Label, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Label, func, select, update
 
 from tonewatch.scoring.questions import Part
-from tonewatch.store.frames import Query, among, insert_rows, instants, read_frame, read_matching
-from tonewatch.store.schema import articles, embeddings, questions, scores, sources
+from tonewatch.store.frames import Query, among, instants, read_frame, read_matching
+from tonewatch.store.schema.collecting import articles, sources
 
-_BULK = 20_000
-_STORED = ("identity", "source_id", "published", "text_hash", "outlet", "title", "url", "summary", "forwarded")
 TIMELINE = select(
     articles.c.id,
     articles.c.identity.label("rank"),
     *articles.c["published", "outlet", "language", "source_id", "first_seen"],
     articles.c.title.is_not(None).label("titled"),
 )
-
-
-def add(connection: Connection, rows: pl.DataFrame, now: datetime) -> int:
-    """Store the articles that are new, and count them."""
-    stored = rows.select(*_STORED, "^body$").with_columns(
-        pl.col("published").dt.epoch("s"), first_seen=int(now.timestamp())
-    )
-    if stored_before := connection.scalar(select(func.max(articles.c.id))) or 0:
-        # PostgreSQL would use up an id for every row that it skips.
-        known = read_matching(connection, select(articles.c.identity), articles.c.identity, stored["identity"])
-        _add_bodies(connection, stored.join(known, on="identity"))
-        stored = stored.join(known, on="identity", how="anti", maintain_order="left")
-    # Building an index by sorting is much faster than keeping it up through a large import.
-    bulk = len(stored) > max(_BULK, stored_before)
-    rebuilt = articles.indexes if bulk else set()
-    for index in rebuilt:
-        index.drop(connection)
-    added = insert_rows(connection, articles, stored)
-    for index in rebuilt:
-        index.create(connection)
-    return added
-
-
-def _add_bodies(connection: Connection, known: pl.DataFrame) -> None:
-    """For articles that were stored without theirs."""
-    if "body" in known and len(bodies := known.select("body", article="identity").drop_nulls()):
-        statement = update(articles).where(articles.c.identity == bindparam("article"), articles.c.body.is_(None))
-        connection.execute(statement, bodies.to_dicts())
-
-
-def namesakes(connection: Connection, text_hashes: pl.Series) -> pl.DataFrame:
-    query = select(*articles.c["outlet", "identity", "published", "text_hash"])
-    return read_matching(connection, query, articles.c.text_hash, text_hashes)
-
-
-def from_source(connection: Connection, source_id: int) -> pl.DataFrame:
-    query = select(*articles.c["identity", "text_hash", "published"]).filter_by(source_id=source_id)
-    return read_frame(connection, query).with_columns(instants("published"))
-
-
-def redate(connection: Connection, rows: pl.DataFrame) -> None:
-    if len(rows):
-        statement = update(articles).where(articles.c.identity == bindparam("article"))
-        connection.execute(statement, rows.select(pl.col("published").dt.epoch("s"), article="identity").to_dicts())
-
-
-def retitle(connection: Connection, identity: int, title: str, text_hash: int) -> int:
-    """The old text's scores go with it. Returns the article's id."""
-    statement = update(articles).filter_by(identity=identity).values(title=title, text_hash=text_hash, language=None)
-    article = connection.execute(statement.returning(articles.c.id)).scalar_one()
-    connection.execute(
-        delete(scores).where(scores.c.question_id.in_(select(questions.c.id)), scores.c.article_id == article)
-    )
-    connection.execute(delete(embeddings).filter_by(article_id=article))
-    return int(article)
-
-
-def ids(connection: Connection) -> pl.DataFrame:
-    return read_frame(connection, select(*articles.c["id", "identity"]))
 
 
 def read_timeline(connection: Connection, query: Query) -> pl.DataFrame:
@@ -160,7 +99,3 @@ def languages(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
 
 def set_language(connection: Connection, ids: pl.Series, language: str) -> None:
     connection.execute(update(articles).where(among(connection, articles.c.id, ids)).values(language=language))
-
-
-def outlets(connection: Connection) -> list[str]:
-    return sorted(connection.scalars(select(articles.c.outlet).distinct()))

@@ -2,10 +2,11 @@
 
 from sqlalchemy import JSON, func, insert, select
 
-from tonewatch.errors import StoreError
+from tonewatch.core.errors import StoreError
 from tonewatch.store.database import Database
 from tonewatch.store.frames import insert_rows, is_sqlite, stream_frames
-from tonewatch.store.schema import metadata, vintages
+from tonewatch.store.schema import metadata
+from tonewatch.store.schema.publishing import vintages
 
 
 def copy_store(source: Database, target: Database) -> dict[str, int]:

@@ -11,12 +11,13 @@ from typing import TypeVar
 from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from tonewatch.errors import NoStoreError, StoreError
+from tonewatch.core.errors import NoStoreError, StoreError
 
 Result = TypeVar("Result")
 
-# The newest migration. Known here so that opening a current store need not import Alembic.
-HEAD = "0004"
+MIGRATIONS = Path(__file__).with_name("migrations")
+# The newest migration, by its file's name, so that opening a current store need not import Alembic.
+HEAD = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 # How long a writer waits for another, and a long job for a server that has gone away.
 PATIENCE = 120
 _WRITER_LOCK = 0x746F6E65
@@ -111,7 +112,7 @@ class Database:
         from alembic.config import Config
 
         config = Config()
-        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self.transaction(write=True) as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")

@@ -6,10 +6,10 @@ import time
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select
 
 from tonewatch.store.frames import insert_rows, instants, read_frame
-from tonewatch.store.schema import alerts, reference_mix, vintages
+from tonewatch.store.schema.publishing import reference_mix, vintages
 
 
 def mix(connection: Connection) -> pl.DataFrame:
@@ -61,19 +61,3 @@ def drop_vintages(connection: Connection, before: datetime) -> int:
     newest = select(vintages.c.id).order_by(vintages.c.id.desc()).limit(1).scalar_subquery()
     old = delete(vintages).where(vintages.c.made < int(before.timestamp()), vintages.c.id < newest)
     return connection.execute(old).rowcount
-
-
-def raise_alerts(connection: Connection, found: pl.DataFrame) -> None:
-    """An event that has had its alert gets no other."""
-    insert_rows(connection, alerts, found.with_columns(raised=int(time.time())))
-
-
-def listed_alerts(connection: Connection) -> pl.DataFrame:
-    rows = read_frame(connection, select(alerts)).with_columns(instants("raised", "sent"))
-    return rows.sort("raised", "day", "key", descending=True)
-
-
-def mark_sent(connection: Connection, key: str) -> bool:
-    """Whether it had not been sent before."""
-    unsent = update(alerts).filter_by(key=key, sent=None)
-    return bool(connection.execute(unsent.values(sent=int(time.time()))).rowcount)

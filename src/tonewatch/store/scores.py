@@ -9,7 +9,8 @@ from sqlalchemy import Connection, ScalarSelect, bindparam, select, update
 from tonewatch.scoring.questions import Question, Way
 from tonewatch.store.articles import text_of
 from tonewatch.store.frames import among, insert, insert_rows, read_frame, read_matching
-from tonewatch.store.schema import articles, pins, questions, scores
+from tonewatch.store.schema.collecting import articles
+from tonewatch.store.schema.scoring import pins, questions, scores
 
 
 class Pin(NamedTuple):

@@ -7,11 +7,12 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, cast, delete, func, literal_column, select
 from sqlalchemy.dialects.postgresql import TSQUERY
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
+from tonewatch.core.text import has_any_term, is_prefix, searchable, searchable_terms
 from tonewatch.store.articles import TIMELINE, read_timeline
 from tonewatch.store.frames import insert, is_sqlite, read_frame
-from tonewatch.store.schema import articles, headline_words, queries
-from tonewatch.tables.text import searchable
+from tonewatch.store.schema.collecting import articles
+from tonewatch.store.schema.publishing import headline_words, queries
 
 MAX_TERMS, MAX_TERM = 200, 200
 _CHUNK = 100_000
@@ -34,17 +35,9 @@ class Query:
         every = [*self.terms, *self.exclude]
         if len(every) > MAX_TERMS or max(map(len, [self.name, *every])) > MAX_TERM or not self.name.isprintable():
             raise InputError(f"A query has a printable name and at most {MAX_TERMS} terms of {MAX_TERM} characters.")
-        for term, words in zip(every, _words(every), strict=True):
+        for term, words in zip(every, searchable_terms(every), strict=True):
             if not words or not self.name:
                 raise InputError(f"A query needs a name, and each term a letter or digit, unlike {term!r}.")
-
-
-def _words(terms: Sequence[str]) -> list[str]:
-    return pl.select(searchable(pl.lit(pl.Series(terms, dtype=pl.String)))).to_series().to_list()
-
-
-def _is_prefix(term: str) -> bool:
-    return term.rstrip().endswith("*")
 
 
 def is_current(connection: Connection) -> bool:
@@ -77,24 +70,18 @@ def _index(connection: Connection, titles: pl.DataFrame) -> None:
 
 def matches(connection: Connection, query: Query) -> pl.DataFrame:
     """The timeline of the indexed headlines that match."""
-
-    def has_any(terms: Sequence[str]) -> pl.Expr:
-        phrases = [
-            f" {words}{'' if _is_prefix(term) else ' '}" for term, words in zip(terms, _words(terms), strict=True)
-        ]
-        return (" " + pl.col("words") + " ").str.contains_any(phrases) if phrases else pl.lit(False)
-
     joined = TIMELINE.add_columns(headline_words.c.words).join(headline_words, headline_words.c.rowid == articles.c.id)
     near = read_timeline(connection, joined.where(_has_every_word(connection, query.terms)))
-    return near.filter(has_any(query.terms) & ~has_any(query.exclude)).drop("words")
+    words = pl.col("words")
+    return near.filter(has_any_term(words, query.terms), ~has_any_term(words, query.exclude)).drop("words")
 
 
 def _has_every_word(connection: Connection, terms: Sequence[str]) -> ColumnElement[bool]:
     """Words hold only letters and digits, so quoting keeps them from being read as operators."""
     quote, both, either, prefix = ('"', " AND ", " OR ", "*") if is_sqlite(connection) else ("'", " & ", " | ", ":*")
     expression = either.join(
-        f"({both.join(quote + word + quote for word in words.split())}{prefix * _is_prefix(term)})"
-        for term, words in zip(terms, _words(terms), strict=True)
+        f"({both.join(quote + word + quote for word in words.split())}{prefix * is_prefix(term)})"
+        for term, words in zip(terms, searchable_terms(terms), strict=True)
     )
     if is_sqlite(connection):
         return literal_column("headline_words").bool_op("MATCH")(expression)

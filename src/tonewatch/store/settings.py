@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
-from tonewatch.store.schema import settings
+from tonewatch.store.schema.publishing import settings
 
 
 def recall(connection: Connection) -> dict[str, Any]:

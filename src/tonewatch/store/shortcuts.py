@@ -7,9 +7,9 @@ import polars as pl
 from sqlalchemy import Connection, delete, func, select, update
 
 from tonewatch.scoring.questions import Question, Way
-from tonewatch.store import schema
 from tonewatch.store.frames import insert_rows, read_frame
-from tonewatch.store.schema import checks, scores, shortcuts
+from tonewatch.store.schema import scoring as schema
+from tonewatch.store.schema.scoring import checks, scores, shortcuts
 from tonewatch.store.scores import id_of, register
 
 

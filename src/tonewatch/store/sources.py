@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection, bindparam, case, func, select, union_all, update
 
+from tonewatch.store.days import mark_changed_where
 from tonewatch.store.frames import insert, insert_rows, read_frame, read_matching
-from tonewatch.store.schema import articles, outlet_aliases, sightings, sources
+from tonewatch.store.schema.collecting import articles, outlet_aliases, sightings, sources
 
 
 def listed(connection: Connection) -> list[dict[str, Any]]:
@@ -70,4 +71,5 @@ def rename_outlet(connection: Connection, old: str, new: str) -> int:
     """Returns how many articles moved."""
     for table in (outlet_aliases, sources):
         connection.execute(update(table).where(table.c.outlet == old).values(outlet=new))
+    mark_changed_where(connection, articles.c.outlet == old)
     return connection.execute(update(articles).where(articles.c.outlet == old).values(outlet=new)).rowcount

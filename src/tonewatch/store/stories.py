@@ -7,7 +7,8 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from tonewatch.store.articles import published_in
 from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
-from tonewatch.store.schema import articles, embeddings
+from tonewatch.store.schema.collecting import articles
+from tonewatch.store.schema.scoring import embeddings
 
 _TITLED = articles.c.title.is_not(None)
 _WAITING = articles.c.story.is_(None) & _TITLED

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri_exp, stdtr, stdtrit
 
-from tonewatch.model.kernels.compiled import Array
+from tonewatch.core.compiled import Array
 
 ERROR_RATE = 0.05
 # The size of effect that the sequential test is quickest to find. Its error rate holds for any choice.

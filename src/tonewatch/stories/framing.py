@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
-from tonewatch.errors import InputError
-from tonewatch.model.kernels.compiled import small_algebra
+from tonewatch.core.compiled import small_algebra
+from tonewatch.core.errors import InputError
 from tonewatch.stories.effects import estimate_effects
 
 MIN_NEWSROOMS = 3

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewatch.model.kernels.compiled import Array, inner, kernel
+from tonewatch.core.compiled import Array, inner, kernel
 
 # Between average linkage (1), which splits broad stories, and the cosine of centroids (0), which chains them.
 LINKAGE = 0.6

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tonewatch.tables.text import UNSPACED
+from tonewatch.core.text import UNSPACED
 
 _WORD = rf"[{UNSPACED}]|[\w--[{UNSPACED}]]+"
 _LONGEST = 400  # characters that are read; a post's opening says what it is about

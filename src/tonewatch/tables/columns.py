@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 # For each role, the names that it goes by, best first.
 ColumnNames = Mapping[str, Sequence[str]]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from dateutil import parser
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from tonewatch.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.core.text import one_spelling, tidy
 from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Table
 from tonewatch.tables.dates import SERIAL_DAYS, DateOrder, parse_instants
 from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
-from tonewatch.tables.text import one_spelling, tidy
 
 # The topic of articles that have none.
 ALL = "all"

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 Scale = tuple[float, float] | Literal["unbounded"]
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.tables.columns import ColumnNames, Table, Unreadable, name_key
-from tonewatch.tables.text import decode, json_text
+from tonewatch.tables.decoding import decode, json_text
 
 MAX_BYTES = 2**31
 MAX_COLUMNS, MAX_CELLS = 1_000, 200_000_000

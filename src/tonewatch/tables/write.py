@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 import polars.selectors as cs
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 
 SUFFIXES = (".csv", ".parquet", ".json", ".jsonl")
 

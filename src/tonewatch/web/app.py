@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 import tonewatch
-from tonewatch.errors import InputError, TonewatchError
+from tonewatch.core.errors import InputError, TonewatchError
 from tonewatch.report.html import environment, vega_bundle
 from tonewatch.web import method_view, news_views, tone_views
 from tonewatch.web.desk import Desk, Visit

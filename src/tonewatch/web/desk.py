@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Request
 
-from tonewatch.budget import Budget
-from tonewatch.errors import ModelError, NotEnoughDataError
+from tonewatch.core.budget import Budget
+from tonewatch.core.errors import ModelError, NotEnoughDataError
+from tonewatch.core.progress import Progress
 from tonewatch.monitor import Monitor
-from tonewatch.pipeline.progress import Progress
 from tonewatch.web.cache import Cache
 
 Value = TypeVar("Value")

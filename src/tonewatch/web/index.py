@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from fastapi import Depends, Query
 
-from tonewatch.errors import InputError
+from tonewatch.core.errors import InputError
 from tonewatch.monitor import Monitor
 from tonewatch.report import charts, wording
 from tonewatch.report.figures import series_rows

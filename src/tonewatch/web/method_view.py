@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from tonewatch.errors import NotEnoughDataError
-from tonewatch.model.study import Study
+from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.model.analysis.study import Study
 from tonewatch.monitor import Monitor
 from tonewatch.report import wording
 from tonewatch.report.checks import PAPER_TABLES, paper_tables

@@ -12,8 +12,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field, create_model
 
-from tonewatch.errors import InputError, NoStoreError, NotEnoughDataError
-from tonewatch.model import surprises
+from tonewatch.core.errors import InputError, NoStoreError, NotEnoughDataError
+from tonewatch.model.analysis import anomalies
 from tonewatch.report.html import environment
 from tonewatch.stories import framing
 from tonewatch.tables.write import to_json, write_csv
@@ -23,8 +23,8 @@ ROWS_A_PAGE = 50
 Day = Annotated[str, Query(description="A day, such as 2024-01-31.", max_length=40)]
 Name = Annotated[str, Query(max_length=200)]
 _THRESHOLDS = {
-    "move_windows": surprises.MIN_WINDOWS,
-    "spike_days": surprises.MIN_DAYS,
+    "move_windows": anomalies.MIN_WINDOWS,
+    "spike_days": anomalies.MIN_DAYS,
     "ranked_stories": framing.RANKED_STORIES,
     "newsrooms": framing.MIN_NEWSROOMS,
 }

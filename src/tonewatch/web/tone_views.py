@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import APIRouter, Query
 
-from tonewatch.errors import InputError, NotEnoughDataError
+from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.monitor import Monitor
 from tonewatch.report.wording import change_sentence
 from tonewatch.web.desk import ThisVisit

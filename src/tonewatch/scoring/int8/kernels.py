@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewatch.model.kernels.compiled import cached
+from tonewatch.core.compiled import cached
 
 Floats = NDArray[np.float32]
 Sums = NDArray[np.int32]

@@ -11,7 +11,8 @@ from statistics import fmean
 
 import polars as pl
 
-from tonewatch.errors import InputError, TonewatchWarning
+from tonewatch.core.errors import InputError, TonewatchWarning
+from tonewatch.core.text import tidy
 from tonewatch.scoring.words.bundled import bundled_entries
 from tonewatch.scoring.words.grammar import Entry
 from tonewatch.scoring.words.phrases import WILDCARD
@@ -20,7 +21,6 @@ from tonewatch.scoring.words.wordlist import WordList
 from tonewatch.tables.columns import Table, name_key
 from tonewatch.tables.numerals import parse_numbers
 from tonewatch.tables.read import load, parse_table
-from tonewatch.tables.text import tidy
 
 _WORD = ("word", "words", "term", "phrase", "token", "entry")
 _WEIGHT = ("weight", "score", "value", "valence", "polarity", "sentiment", "tone", "label")

@@ -1,0 +1,1 @@
+"""The public functions: frames in, frames out, and no store."""

@@ -1,0 +1,1 @@
+"""What a posterior says: movement, changes, checks and anomalies."""

@@ -1,0 +1,1 @@
+"""Fitting a store's series."""

@@ -1,0 +1,1 @@
+"""Bringing articles into a store."""

@@ -1,0 +1,1 @@
+"""A store's stories, and how its outlets word them."""

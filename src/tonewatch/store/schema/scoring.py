@@ -1,0 +1,81 @@
+"""What models have said of the articles."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    false,
+)
+
+from tonewatch.store.schema.base import metadata
+
+# The revision of each model that this store scores with.
+pins = Table(
+    "pins",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("revision", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+)
+
+# What was asked of whom. Scores under different questions never meet in one series.
+questions = Table(
+    "questions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("revision", Text, nullable=False),
+    Column("prompt", Text, nullable=False),
+    Column("seconds_per_text", Double),
+    UniqueConstraint("model", "revision", "prompt"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("article_id", ForeignKey("articles.id"), primary_key=True),
+    Column("value", Double),  # null where a word list matched no word
+    # Made for a story or a query, and so no part of the index's random sample until the backlog reaches it.
+    Column("on_demand", Boolean, nullable=False, server_default=false()),
+    Column("way", SmallInteger, nullable=False, server_default="0"),  # see scoring.questions.Way
+    sqlite_with_rowid=False,
+)
+
+shortcuts = Table(
+    "shortcuts",
+    metadata,
+    Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("state", LargeBinary),
+    Column("threshold", Double, nullable=False),
+)
+
+# Random articles that were scored both exactly and by the shortcuts.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("question_id", ForeignKey("questions.id"), nullable=False),
+    Column("article_id", ForeignKey("articles.id"), nullable=False),
+    Column("exact", Double, nullable=False),
+    Column("quick", Double, nullable=False),
+    Column("way", SmallInteger, nullable=False),
+    Column("screening", Boolean, nullable=False),  # whether a screen had a say
+    Column("counts", Boolean, nullable=False),  # false once the shortcuts have been reset
+)
+
+# Of the newest days' headlines only, as little-endian 16-bit floats.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("article_id", ForeignKey("articles.id"), primary_key=True),
+    Column("revision", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+)
