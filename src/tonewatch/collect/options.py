@@ -16,10 +16,13 @@ class SourceOptions:
     outlet: str | None = None
     keywords: Sequence[str] = ()
 
+    dry_run: bool = False
+
     allow_private: bool = False  # feeds
     since: date | str | None = None  # Telegram channels
 
-    title_column: str | None = None  # files, from here on
+    timezone: str | None = None  # files, from here on
+    title_column: str | None = None
     date_column: str | None = None
     outlet_column: str | None = None
     url_column: str | None = None

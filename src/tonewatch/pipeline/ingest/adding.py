@@ -2,9 +2,11 @@
 
 import re
 import warnings
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from tonewatch.collect import posts
 from tonewatch.collect.addresses import host_of, without_password
@@ -21,6 +23,19 @@ from tonewatch.tables.read import load, parse_table
 
 STARTER = "starter"
 _TELEGRAM_EXPORT = r'(?s)\s*\{(?:.{0,2000}?"messages"\s*:\s*\[|\s*"(?:about|personal_information|chats)"\s*:)'
+
+
+def add_sources(
+    database: Database, sources: Sequence[Any], options: SourceOptions, settings: Settings, given: Collection[str] = ()
+) -> list[Added]:
+    """A source that fails has its `error` set, and the others are still added."""
+    results = []
+    for source in sources:
+        try:
+            results.append(add_source(database, str(source), options, settings))
+        except InputError as error:
+            results.append(Added(without_password(str(source)), error=error))
+    return results
 
 
 def add_source(database: Database, source: str, options: SourceOptions, settings: Settings) -> Added:

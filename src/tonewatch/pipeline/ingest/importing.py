@@ -41,6 +41,7 @@ class Added:
     unreadable: list[Unreadable] = field(default_factory=list)
     unreadable_file: Path | None = None
     implied_settings: dict[str, Any] = field(default_factory=dict)  # under which the index uses ready-made scores
+    error: InputError | None = None  # why nothing was added
 
 
 def import_table(database: Database, source: str, collected: Collected, options: SourceOptions) -> Added:
