@@ -9,6 +9,11 @@ _OPENING = 600
 _MOSTLY, _ENOUGH = 0.8, 3
 
 
+def detect(texts: pl.Series) -> pl.Series:
+    """Each text's ISO 639-1 code, or null where it is unclear. An answer depends on that text alone."""
+    return pl.Series([_detect(text) for text in texts.fill_null("")], dtype=pl.String)
+
+
 def languages(articles: pl.DataFrame) -> pl.Series:
     """An ISO 639 code for each `outlet, title, summary`, or UNKNOWN. The detector abstains rather than guess."""
     # The title is what gets scored, so the summary speaks only where the title is unclear.
