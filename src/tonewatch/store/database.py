@@ -1,87 +1,109 @@
 """Opening and migrating a store, in SQLite or PostgreSQL, and its transactions."""
 
+import os
+import shutil
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, PoolProxiedConnection, inspect, text
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from tonewatch.core.errors import NoStoreError, StoreError
+from tonewatch.store.engines import (
+    PATIENCE,
+    is_server,
+    postgresql_engine,
+    read_only_engine,
+    side_file,
+    sqlite_engine,
+    sqlite_path,
+)
 
 Result = TypeVar("Result")
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # The newest migration, by its file's name, so that opening a current store need not import Alembic.
 HEAD = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
-# How long a writer waits for another, and a long job for a server that has gone away.
-PATIENCE = 120
+OWNER_ONLY = 0o600
 _WRITER_LOCK = 0x746F6E65
+_MAY_WRITE = """
+    SELECT current_setting('transaction_read_only') = 'off'
+        AND coalesce(has_table_privilege(to_regclass('articles'), 'INSERT'), true)
+"""
 
 
 class _Unreachable(StoreError):
     """The connection was lost or refused, so trying again may help."""
 
 
+class _FileState(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+
+
 class Database:
-    """`name` is fit to print. `path` is the SQLite file or, for a server, what files beside it are named after."""
+    """`name` is fit to print. `path` is the SQLite file or, for a server, what files beside it are named after.
+
+    A store that is not `writable` can still be read.
+    """
 
     def __init__(self, location: str, *, create: bool) -> None:
-        self._on_server = "://" in location.removeprefix("sqlite:///")
+        self.writable = True
+        self._on_server = is_server(location)
+        self._observer: PoolProxiedConnection | None = None
+        self._observing = threading.Lock()
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         if self._on_server:
-            self._engine = _postgresql(location)
-            self.name = self._engine.url.set(drivername="postgresql", query={}).render_as_string()
-            self.path = Path(f"{self._engine.url.database or 'tonewatch'}.postgresql".replace("/", "-")).absolute()
-        else:
-            self.path = Path(location.removeprefix("sqlite:///")).expanduser().absolute()
-            self.name, self._engine = str(self.path), _sqlite(self.path)
-            if create:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            elif not self.path.exists():
-                raise self._missing()
-        self._watcher: PoolProxiedConnection | None = None
-        self._watching = threading.Lock()
-        self._migrate(create or not self._on_server)
-
-    def _missing(self) -> StoreError:
-        return NoStoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
-
-    def version(self) -> object:
-        """Changes with every commit. On a server, other databases' commits count too."""
-        if self._on_server:
-            with self.transaction() as connection:
-                return connection.scalar(text("SELECT pg_current_snapshot()::text"))
-        with self._watching:  # SQLite counts for each connection apart
-            self._watcher = self._watcher or self._engine.raw_connection()
-            return self._watcher.execute("PRAGMA data_version").fetchall()
+            self._open_server(location, create)
+            return
+        self.path = sqlite_path(location)
+        self.name = str(self.path)
+        if create and not self.path.exists():
+            self._create_file()
+        self._open_file()
 
     def close(self) -> None:
-        if self._watcher:
-            self._watcher.close()
+        if self._observer:
+            self._observer.close()
+            self._observer = None
         self._engine.dispose()
+        if self._scratch:
+            self._scratch.cleanup()
+            self._scratch = None
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         """A reader sees one moment, and writers take turns from the start: SQLite does not wait for a late one."""
-        began = False
-        try:
-            with self._engine.begin() as connection:
-                if not self._on_server:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                elif write:
-                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
-                else:
-                    connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                began = True
-                yield connection
-        except (DBAPIError, sqlite3.Error) as error:
-            lost = self._on_server and (not began or getattr(error, "connection_invalidated", False))
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise (_Unreachable if lost else StoreError)(f"Cannot use the store {self.name}: {cause}.") from error
+        if write and not self.writable:
+            raise StoreError(f"The store {self.name} is read-only. To change it, copy it or get the right to write.")
+        with self._connection() as connection:
+            if not self._on_server:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            elif write:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def try_write(self) -> Iterator[Connection | None]:
+        """A write transaction, or None at once if the store is read-only or another writer has it."""
+        if not self.writable:
+            yield None
+            return
+        with self._connection() as connection:
+            if self._on_server:
+                began = connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({_WRITER_LOCK})"))
+            else:
+                began = _begin_without_waiting(connection)
+            yield connection if began else None
 
     def persistently(self, work: Callable[[Connection], Result], *, write: bool = False) -> Result:
         """One transaction, tried again while the server restarts. `work` must be safe to repeat."""
@@ -95,19 +117,123 @@ class Database:
                     raise
                 time.sleep(0.5)
 
-    def _migrate(self, create: bool) -> None:
+    def version(self) -> object:
+        """Changes with every commit, and when the file is replaced. On a server, other databases' commits count too."""
+        if self._on_server:
+            with self.transaction() as connection:
+                return connection.scalar(text("SELECT pg_current_snapshot()::text"))
+        with self._observing:
+            self._follow_file()
+            if not self.writable:  # a connection that is kept open would not notice a writer who comes later
+                return self._file, _state_of(side_file(self.path, "-wal"))
+            self._observer = self._observer or self._engine.raw_connection()  # SQLite counts for each connection apart
+            return self._file, self._observer.execute("PRAGMA data_version").fetchone()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        connected = False
+        try:
+            with self._engine.begin() as connection:
+                connected = True
+                yield connection
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            message = f"Cannot use the store {self.name}: {cause}."
+            if self._on_server and (not connected or getattr(error, "connection_invalidated", False)):
+                raise _Unreachable(message) from error
+            raise StoreError(message) from error
+
+    def _missing(self) -> StoreError:
+        return NoStoreError(f"There is no store at {self.name}. Start one with `tonewatch add FILE`, or pass --db.")
+
+    def _open_server(self, location: str, create: bool) -> None:
+        self._engine = postgresql_engine(location)
+        url = self._engine.url
+        self.name = url.set(drivername="postgresql", query={}).render_as_string()
+        self.path = Path(f"{url.database or 'tonewatch'}.postgresql".replace("/", "-")).absolute()
+        with self.transaction() as connection:
+            self.writable = bool(connection.scalar(text(_MAY_WRITE)))
+        revision = self._revision()
+        if revision is None and not create:
+            raise self._missing()
+        if revision not in (None, HEAD) and not self.writable:
+            raise StoreError(
+                f"{self.name} was written by an older Tonewatch, and is read-only. "
+                "Run any command once as a user who may write to it."
+            )
+        if revision != HEAD:
+            self._migrate()
+
+    def _create_file(self) -> None:
+        """Feeds' addresses may hold keys. SQLite gives its side files the same permissions."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # another process is doing the same
+            self.path.resolve().touch(OWNER_ONLY, exist_ok=False)
+
+    def _open_file(self) -> None:
+        if not self.path.exists():
+            raise self._missing()
+        if not os.access(self.path, os.R_OK):
+            raise StoreError(f"You may not read the store {self.name}. Its owner can share it with chmod.")
+        self.writable = os.access(self.path, os.W_OK) and os.access(self.path.resolve().parent, os.W_OK)
+        self._file = _state_of(self.path)
+        if self.writable:
+            self._engine = sqlite_engine(self.path)
+            if self._revision() != HEAD:
+                self._migrate()
+            return
+        self._engine = read_only_engine(self.path)
+        log_lacks_index = side_file(self.path, "-wal").exists() and not side_file(self.path, "-shm").exists()
+        if log_lacks_index or self._revision() != HEAD:
+            self._open_copy()
+
+    def _open_copy(self) -> None:
+        """Read a read-only store that must be written to first, through a temporary copy."""
+        self._scratch = tempfile.TemporaryDirectory(prefix="tonewatch-")
+        copy = Path(self._scratch.name, self.path.name)
+        shutil.copyfile(self.path, copy)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(side_file(self.path, "-wal"), side_file(copy, "-wal"))
+        self._engine = sqlite_engine(copy)
+        self.writable = True
+        try:
+            if self._revision() != HEAD:
+                self._migrate()
+        finally:
+            self.writable = False
+
+    def _follow_file(self) -> None:
+        """Open connections go on reading a file that has been replaced, and remember one that was overwritten."""
+        current = _state_of(self.path)
+        if current == self._file:
+            return
+        if current is None:
+            raise self._missing()
+        if self.writable and self._file and current.inode == self._file.inode:
+            self._file = current
+            self._engine.dispose()
+            return
+        if self._observer:  # the old file's log must not be applied to the new file
+            self._observer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.close()
+        self._open_file()
+
+    def _revision(self) -> str | None:
+        """The last migration that the store has had, or None if it is empty."""
         with self.transaction() as connection:
             tables = inspect(connection).get_table_names()
-            versioned = "alembic_version" in tables
-            version = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
-        if version == HEAD:
-            return
-        if not tables and not create:
-            raise self._missing()
-        if tables and not (version and "questions" in tables):
+            if not tables:
+                return None
+            revision: str | None = None
+            if "alembic_version" in tables and "questions" in tables:
+                revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if revision is None:
             raise StoreError(f"{self.name} is another program's database. Choose another with --db.")
-        if version and version > HEAD:
+        if revision > HEAD:
             raise StoreError(f"{self.name} was written by a newer Tonewatch. Upgrade to open it.")
+        return revision
+
+    def _migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
 
@@ -118,33 +244,20 @@ class Database:
             command.upgrade(config, "head")
 
 
-def _postgresql(location: str) -> Engine:
-    scheme = location.partition("://")[0]
-    if scheme.partition("+")[0] not in ("postgresql", "postgres"):
-        raise StoreError(f"The store is a SQLite file or a postgresql:// URL; {scheme} URLs are not supported.")
+def _state_of(path: Path) -> _FileState | None:
     try:
-        url = make_url(location).set(drivername="postgresql+psycopg")
-        # A prepared statement's generic plan ignores how many ids a list holds.
-        options = {"connect_timeout": 20, "prepare_threshold": None, "client_encoding": "utf8"}
-        return create_engine(url, pool_pre_ping=True, connect_args=options, max_overflow=-1)
-    except (ArgumentError, ValueError):
-        raise StoreError("The store's URL is not of the form postgresql://user:password@host:port/database.") from None
-    except ImportError:
-        raise StoreError('PostgreSQL needs its driver: pip install "tonewatch[postgres]".') from None
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return _FileState(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
-def _sqlite(path: Path) -> Engine:
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)), connect_args={"timeout": PATIENCE}, max_overflow=-1
-    )
-    event.listen(engine, "connect", _configure)
-    return engine
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # `transaction` begins its own, which also cover schema changes
-    connection.execute("PRAGMA foreign_keys = ON")
-    if connection.execute("PRAGMA page_count").fetchone() == (0,):  # a new file, so no other program's
-        with suppress(sqlite3.OperationalError):  # another process is doing the same
-            connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not block each other
-    connection.execute("PRAGMA cache_size = -262144")
+def _begin_without_waiting(connection: Connection) -> bool:
+    connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    except OperationalError:
+        return False
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
+    return True
