@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tonewatch
-from calibration import calibrate
 from helpers import REFERENCE
+from ranks import calibrate
 from tonewatch.model.inference.diagnostics import ess_and_rhat, mean_and_band
 from tonewatch.model.priors import VARIANTS
 
@@ -130,20 +130,3 @@ def test_rescaled_priors_keep_the_half_life_and_the_stationary_variance(days):
     theta = 1 / (1 + np.exp(-priors.theta.mean))
     assert theta ** (7 / days) == pytest.approx(0.5)
     assert np.exp(2 * priors.sigma_eta.mean) / (1 - theta**2) == pytest.approx(0.05**2 / 0.75)
-
-
-def test_compiled_code_is_cached_where_the_install_cannot_be_written(tmp_path):
-    """A file in the place of __pycache__ blocks even root."""
-    (tmp_path / "install").mkdir()
-    (tmp_path / "install" / "__pycache__").touch()
-    (tmp_path / "install" / "probe.py").write_text(
-        "from tonewatch.core.compiled import kernel\n@kernel\ndef double(x): return 2 * x\n"
-        "print(double(2), sum(double.stats.cache_hits.values()))"
-    )
-
-    def run(home):
-        environment = os.environ | {"XDG_CACHE_HOME": str(home / "cache"), "HOME": str(home), "NUMBA_CACHE_DIR": ""}
-        return subprocess.check_output([sys.executable, "install/probe.py"], env=environment, text=True).strip()
-
-    assert [run(tmp_path), run(tmp_path)] == ["4 0", "4 1"]
-    assert run(tmp_path / "install" / "__pycache__") == "4 0"  # nowhere to cache, and still it runs

@@ -1,5 +1,6 @@
 """How the numerical kernels are compiled, cached and spread over threads."""
 
+import inspect
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,21 +21,30 @@ Result = TypeVar("Result")
 
 # Fused multiply-add only: sums keep their order, and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-# Numba checks only a kernel's own file for changes, but kernels contain code from their neighbours.
-_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_MOST_THREADS = 8
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    function.__qualname__ += f"_{_VERSION:x}"
     return cached(function, _OPTIONS)
 
 
 def cached(function: Function, options: dict[str, Any]) -> Function:
+    """`kernel`, with other options for the compiler."""
+    # Numba checks only a kernel's own file for changes, but kernels contain code from their neighbours.
+    # It names the cache after the function, so a new name is a new cache.
+    function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function)).parent):x}"
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder is writable
         return cast(Function, numba.njit(nogil=True, **options)(function))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    """Of the source in a folder, and of this file, whose options shape the machine code too."""
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 
 def inner(function: Function) -> Function:
@@ -44,7 +54,7 @@ def inner(function: Function) -> Function:
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in order. Items own their random streams, so results do not depend on NUMBA_NUM_THREADS."""
-    with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, 8)) as pool:
+    with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS)) as pool:
         return list(pool.map(work, items))
 
 
