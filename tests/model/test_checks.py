@@ -67,6 +67,7 @@ def test_forecasts_never_see_their_window_or_later_ones(study):
     assert not other["mean"].equals(study.forecasts["mean"])
 
 
+@pytest.mark.slow
 def test_forecasts_are_calibrated_and_pick_the_true_variant():
     n = np.random.default_rng(0).lognormal(2, 1.2, (200, 4))
     table = tonewatch.simulate(200, 4, n=n, mu=0, theta=0.8, sigma_eta=0.03, sigma=[0.1, 0.15, 0.3, 0.4]).table

@@ -33,6 +33,7 @@ def test_matches_jags(path):
     assert fit.parameters["rhat"].max() <= 1.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_calibrated_on_data_from_the_prior(variant):
     result = calibrate(variant, data_sets=120, windows=25, topics=3)
@@ -61,6 +62,7 @@ def test_holds_up_at_the_edges(edge, variant):
     assert np.abs(fit.posterior.values[:3]).max() <= 1
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_answer_at_any_thread_count():
     code = (
         "import polars, sys, tonewatch; fit = tonewatch.smooth(polars.read_csv(sys.argv[1]), seed=5);"

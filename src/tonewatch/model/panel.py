@@ -26,12 +26,15 @@ class Panel:
     @classmethod
     def of(cls, y: Array, n: Array) -> "Panel":
         """Window means alone."""
-        return cls(np.where(n > 0, y, 0.0), n, np.zeros(y.shape[1]), np.zeros(y.shape[1]))
+        topics = y.shape[1]
+        return cls(np.where(n > 0, y, 0.0), n, measured_log_sigma=np.zeros(topics), measured_precision=np.zeros(topics))
 
     @property
     def mean_log_n(self) -> Array:
         """The typical weight of each topic's windows with news."""
-        return np.asarray(np.log(np.where(self.n > 0, self.n, 1.0)).sum(axis=0) / (self.n > 0).sum(axis=0))
+        observed = self.n > 0
+        log_n = np.log(np.where(observed, self.n, 1.0))
+        return np.asarray(log_n.sum(axis=0) / observed.sum(axis=0))
 
     def with_equal_weights(self) -> "Panel":
         """The homoscedastic reading: sigma is the noise of a whole window, which articles do not measure."""
@@ -42,28 +45,35 @@ class Panel:
         return replace(self, y=self.y[:windows], n=self.n[:windows], errors=errors)
 
     def select(self, topics: NDArray[np.bool_]) -> "Panel":
-        measured = self.measured_log_sigma[topics], self.measured_precision[topics]
-        errors = None if self.errors is None else self.errors[:, topics]
-        return Panel(self.y[:, topics], self.n[:, topics], *measured, errors)
+        return Panel(
+            y=self.y[:, topics],
+            n=self.n[:, topics],
+            measured_log_sigma=self.measured_log_sigma[topics],
+            measured_precision=self.measured_precision[topics],
+            errors=None if self.errors is None else self.errors[:, topics],
+        )
 
     def possible_errors(self, topic: int) -> Array:
         """(draws, windows), in opposite pairs so that they move no mean. One row of zeros if there are none."""
         if self.errors is None or not self.errors[:, topic].any():
             return np.zeros((1, len(self.y)))
-        return np.ascontiguousarray(np.vstack([self.errors[:, topic].T, -self.errors[:, topic].T]), float)
+        draws = self.errors[:, topic].T
+        return np.ascontiguousarray(np.vstack([draws, -draws]), float)
 
     def varies(self) -> NDArray[np.bool_]:
         """Which topics have two readings that differ by more than rounding. The rest have no proper posterior."""
         observed = self.n > 0
         highest = self.y.max(axis=0, where=observed, initial=-np.inf)
-        return np.asarray(highest - self.y.min(axis=0, where=observed, initial=np.inf) > 1e-12)
+        lowest = self.y.min(axis=0, where=observed, initial=np.inf)
+        return np.asarray(highest - lowest > 1e-12)
 
 
 def error_draws(loadings: Array, n: Array) -> NDArray[np.float32]:
     """(windows, ERROR_DRAWS) with exactly the covariance of the leading components of `loadings` times normals."""
     weighted = loadings * np.sqrt(n)[:, None]
-    directions = np.linalg.eigh(weighted.T @ weighted)[1][:, ::-1][:, :ERROR_DRAWS]
-    components = loadings @ directions
+    ascending = np.linalg.eigh(weighted.T @ weighted).eigenvectors
+    leading = np.fliplr(ascending)[:, :ERROR_DRAWS]
+    components = loadings @ leading
     # An eigenvector's sign is arbitrary, and rounding must not flip it.
     components *= np.sign(np.cos(np.arange(len(n))) @ components)
     return np.asarray(components @ _EVEN_NORMALS[: components.shape[1]], np.float32)
@@ -73,7 +83,7 @@ def _even_normals() -> Array:
     """Rows that are uncorrelated and of unit variance. The first, which counts most, holds the normal's quantiles."""
     rows = np.random.default_rng(0).standard_normal((ERROR_DRAWS, ERROR_DRAWS))
     rows[0] = ndtri(0.5 + (np.arange(ERROR_DRAWS) + 0.5) / (2 * ERROR_DRAWS))
-    return np.asarray(np.linalg.qr(rows.T)[0].T * ERROR_DRAWS**0.5)
+    return np.asarray(np.linalg.qr(rows.T).Q.T * ERROR_DRAWS**0.5)
 
 
 _EVEN_NORMALS = _even_normals()

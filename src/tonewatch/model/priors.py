@@ -1,13 +1,11 @@
 """The model's variants and priors."""
 
 import math
-from dataclasses import astuple, dataclass, field, replace
-from typing import Literal
+from dataclasses import astuple, dataclass, replace
 
+from tonewatch.core.defaults import Preset as Preset
+from tonewatch.core.defaults import Variant as Variant
 from tonewatch.core.errors import InputError
-
-Variant = Literal["hierarchical", "pooled", "noise-only", "homoscedastic"]
-Preset = Literal["default", "paper"]
 
 # A topic's parameters are ordered theta, sigma_eta, sigma; each variant shares the first few among all topics.
 VARIANTS: dict[Variant, int] = {"hierarchical": 0, "pooled": 3, "noise-only": 2, "homoscedastic": 0}
@@ -29,7 +27,8 @@ class Hyperprior:
     spread_sd: float = 0.35
 
     def __post_init__(self) -> None:
-        if not all(map(math.isfinite, astuple(self))) or min(self.sd, self.spread, self.spread_sd) <= 0:
+        finite = all(map(math.isfinite, astuple(self)))
+        if not finite or min(self.sd, self.spread, self.spread_sd) <= 0:
             raise InputError(f"A prior needs a finite mean and a positive sd, spread and spread_sd, not {self}.")
 
 
@@ -37,9 +36,9 @@ class Hyperprior:
 class Priors:
     """Priors on logit(theta), log(sigma_eta) and log(sigma). The defaults are the paper's; mu is uniform on -1..1."""
 
-    theta: Hyperprior = field(default=Hyperprior(0.0, spread=0.7))
-    sigma_eta: Hyperprior = field(default=Hyperprior(math.log(0.05)))
-    sigma: Hyperprior = field(default=Hyperprior(math.log(0.15)))
+    theta: Hyperprior = Hyperprior(0.0, spread=0.7)
+    sigma_eta: Hyperprior = Hyperprior(math.log(0.05))
+    sigma: Hyperprior = Hyperprior(math.log(0.15))
 
     def for_window(self, days: float) -> "Priors":
         """Read these priors as weekly, and restate them for windows of another length.
@@ -54,16 +53,10 @@ class Priors:
         log_theta = weeks * log_weekly
         slope = weeks * math.expm1(log_weekly) / math.expm1(log_theta)
         variance_ratio = math.expm1(2 * log_theta) / math.expm1(2 * log_weekly)
-        return replace(
-            self,
-            theta=replace(
-                self.theta,
-                mean=log_theta - math.log(-math.expm1(log_theta)),
-                sd=self.theta.sd * slope,
-                spread=self.theta.spread * slope,
-            ),
-            sigma_eta=replace(self.sigma_eta, mean=self.sigma_eta.mean + math.log(variance_ratio) / 2),
-        )
+        logit_theta = log_theta - math.log(-math.expm1(log_theta))
+        theta = replace(self.theta, mean=logit_theta, sd=self.theta.sd * slope, spread=self.theta.spread * slope)
+        sigma_eta = replace(self.sigma_eta, mean=self.sigma_eta.mean + math.log(variance_ratio) / 2)
+        return replace(self, theta=theta, sigma_eta=sigma_eta)
 
 
 def is_paper(preset: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Checks of a fit against its data: the paper's Tables 1 and 2, and forecasts of windows that the fit has not seen."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from tonewatch.model.inference.kernels import kalman
 from tonewatch.model.inference.posterior import Posterior
 from tonewatch.model.inference.sampler import sample
 
-MIN_HISTORY, REFITS, FORECAST_DRAWS = 10, 8, 125
+MIN_HISTORY = 10
+REFITS = 8
+FORECAST_DRAWS = 125
 # Windows handled at a time, which bounds the temporary (windows, draws) arrays.
 _CHUNK = 256
 
@@ -25,31 +28,40 @@ def predictive_checks(fit: Fit) -> pl.DataFrame:
     The observation noise is integrated exactly for each draw, where the paper simulates it.
     """
     rows = in_threads(lambda topic: _check_topic(fit.posterior, topic), range(len(fit.topics)))
-    columns = ["coverage_80", "coverage_95", "p_mean", "p_outside", "p_outside_max"]
-    return pl.DataFrame(rows, columns, orient="row").select(pl.Series("topic", fit.topics), pl.all())
+    return pl.DataFrame(rows).select(pl.Series("topic", fit.topics), pl.all())
 
 
-def _check_topic(posterior: Posterior, topic: int) -> tuple[float, ...]:
-    y, n = posterior.panel.y[:, topic], posterior.panel.n[:, topic]
-    states, sigma, observed = (
-        posterior.states(topic, exact_readings=True),
-        posterior.topic(topic).sigma,
-        np.flatnonzero(n),
-    )
-    position, outside = [], []
+def _check_topic(posterior: Posterior, topic: int) -> dict[str, float]:
+    y = posterior.panel.y[:, topic]
+    n = posterior.panel.n[:, topic]
+    states = posterior.states(topic, exact_readings=True)
+    sigma = posterior.topic(topic).sigma
+    observed = np.flatnonzero(n)
+
+    quantiles = np.empty(len(y))
+    beyond_scale = np.empty(len(y))
     for rows in np.array_split(observed, len(observed) // _CHUNK + 1):
-        x, sd = states[rows], sigma / np.sqrt(n[rows, None])
-        position.append(ndtr((y[rows, None] - x) / sd).mean(axis=1))
-        outside.append((ndtr((-1 - x) / sd) + ndtr((x - 1) / sd)).mean(axis=1))
-    positions, p_outside = np.concatenate(position), np.concatenate(outside)
+        x = states[rows]
+        sd = sigma / np.sqrt(n[rows, None])
+        quantiles[rows] = ndtr((y[rows, None] - x) / sd).mean(axis=1)
+        beyond_scale[rows] = (ndtr((-1 - x) / sd) + ndtr((x - 1) / sd)).mean(axis=1)
+
     excess = states.sum(axis=0, where=n[:, None] > 0) - y.sum()
-    p_mean = ndtr(excess / (sigma * np.sqrt((1 / n[observed]).sum()))).mean()
-    return _coverage(positions, 0.8), _coverage(positions, 0.95), p_mean, p_outside.mean(), p_outside.max()
+    excess_sd = sigma * np.sqrt((1 / n[observed]).sum())
+    return _coverage(quantiles[observed]) | {
+        "p_mean": ndtr(excess / excess_sd).mean(),
+        "p_outside": beyond_scale[observed].mean(),
+        "p_outside_max": beyond_scale[observed].max(),
+    }
 
 
-def _coverage(positions: Array, level: float) -> float:
-    """The share of readings inside their central interval, given each one's predictive distribution function."""
-    return float(np.mean(np.abs(positions - 0.5) <= level / 2))
+def _coverage(quantiles: Array) -> dict[str, float]:
+    """The shares of readings inside their central intervals, given each one's quantile in its prediction."""
+    from_centre = np.abs(quantiles - 0.5)
+    return {
+        "coverage_80": float(np.mean(from_centre <= 0.8 / 2)),
+        "coverage_95": float(np.mean(from_centre <= 0.95 / 2)),
+    }
 
 
 def one_step_forecasts(fit: Fit) -> pl.DataFrame:
@@ -58,24 +70,36 @@ def one_step_forecasts(fit: Fit) -> pl.DataFrame:
     The first fifth of the windows (at least ten) is history only. The rest is cut into eight blocks, and each
     block's parameters come from a fit to the windows before it.
     """
-    panel, method = fit.posterior.panel, fit.method
-    length = len(panel.y)
-    edges = np.unique(np.linspace(max(MIN_HISTORY, length // 5), max(MIN_HISTORY, length), REFITS + 1).round())
+    length = len(fit.posterior.panel.y)
+    history = max(MIN_HISTORY, length // 5)
+    edges = np.unique(np.linspace(history, max(history, length), REFITS + 1).round().astype(int))
     blocks = []
-    for start, stop in zip(edges[:-1].astype(int), edges[1:].astype(int), strict=True):
-        known = panel.first(start).varies()
-        if not known.any():
-            continue
-        past = sample(panel.first(start).select(known), method.variant, fit.priors, method.seed, FORECAST_DRAWS)
-        for position, topic in enumerate(np.flatnonzero(known)):
-            y, n = panel.y[:stop, topic].copy(), panel.n[:stop, topic].copy()
-            rows = start + np.flatnonzero(n[start:])
-            labels = {"window": fit.readings.windows["window"].gather(rows), "topic": [fit.topics[topic]] * len(rows)}
-            if len(rows):
-                blocks.append(pl.DataFrame(labels | forecast_readings(past, position, y, n, rows)._asdict()))
+    for start, stop in pairwise(edges):
+        blocks += _forecast_block(fit, start, stop)
     if not blocks:
         raise NotEnoughDataError(f"Forecast checks need news after the first {MIN_HISTORY} {fit.readings.noun}s.")
     return pl.concat(blocks).sort("window", "topic")
+
+
+def _forecast_block(fit: Fit, start: int, stop: int) -> list[pl.DataFrame]:
+    """A table for each topic that has a past to fit, and news in the block."""
+    panel = fit.posterior.panel
+    history = panel.first(start)
+    known = history.varies()
+    if not known.any():
+        return []
+    past = sample(history.select(known), fit.method.variant, fit.priors, fit.method.seed, FORECAST_DRAWS)
+    tables = []
+    for position, topic in enumerate(np.flatnonzero(known)):
+        y = panel.y[:stop, topic].copy()
+        n = panel.n[:stop, topic].copy()
+        rows = start + np.flatnonzero(n[start:])
+        if len(rows):
+            forecasts = forecast_readings(past, position, y, n, rows)
+            windows = fit.readings.windows["window"].gather(rows)
+            topics = [fit.topics[topic]] * len(rows)
+            tables.append(pl.DataFrame({"window": windows, "topic": topics, **forecasts._asdict()}))
+    return tables
 
 
 class Forecasts(NamedTuple):
@@ -87,6 +111,7 @@ class Forecasts(NamedTuple):
 
 
 def forecast_readings(past: Posterior, topic: int, y: Array, n: Array, rows: np.ndarray) -> Forecasts:
+    """Each of the `rows` of a series from the readings before it, with the parameters of `past`."""
     draws = past.topic(topic)
     levels, variances = kalman.filter_states(y, n, draws.mu, draws.theta, draws.ratio)
     mean = draws.mu + draws.theta * levels[rows]
@@ -100,10 +125,10 @@ def forecast_readings(past: Posterior, topic: int, y: Array, n: Array, rows: np.
 def forecast_coverage(forecasts: pl.DataFrame) -> pl.DataFrame:
     """Per topic, the share of readings inside their one-step-ahead 80% and 95% intervals."""
     rows = [
-        (topic, len(part), *(_coverage(part["quantile"].to_numpy(), level) for level in (0.8, 0.95)))
-        for (topic,), part in forecasts.partition_by("topic", as_dict=True).items()
+        {"topic": topic, "forecasts": len(table), **_coverage(table["quantile"].to_numpy())}
+        for (topic,), table in forecasts.group_by("topic")
     ]
-    return pl.DataFrame(rows, ["topic", "forecasts", "coverage_80", "coverage_95"], orient="row").sort("topic")
+    return pl.DataFrame(rows).sort("topic")
 
 
 def compare_forecasts(forecasts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
@@ -111,24 +136,28 @@ def compare_forecasts(forecasts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
     The difference from the best has a standard error over windows, because topics share their news.
     """
-    by_window = {
-        variant: np.bincount(table["window"].rank("dense").to_numpy() - 1, table["log_density"].to_numpy())
-        for variant, table in forecasts.items()
-    }
+    by_window = {variant: _log_density_by_window(table) for variant, table in forecasts.items()}
     best = max(by_window.values(), key=np.sum)
-    rows = [
-        {
-            "variant": variant,
-            "log_score": by_window[variant].sum(),
-            "difference": (by_window[variant] - best).sum(),
-            "difference_se": np.sqrt(len(best) * np.var(by_window[variant] - best, ddof=1)) if len(best) > 1 else None,
-            "rmse": np.sqrt(((table["y"] - table["mean"]).to_numpy() ** 2).mean()),
-            "coverage_80": _coverage(table["quantile"].to_numpy(), 0.8),
-            "coverage_95": _coverage(table["quantile"].to_numpy(), 0.95),
-        }
-        for variant, table in forecasts.items()
-    ]
+    rows = []
+    for variant, table in forecasts.items():
+        differences = by_window[variant] - best
+        errors = (table["y"] - table["mean"]).to_numpy()
+        rows.append(
+            {
+                "variant": variant,
+                "log_score": by_window[variant].sum(),
+                "difference": differences.sum(),
+                "difference_se": np.sqrt(len(best) * np.var(differences, ddof=1)) if len(best) > 1 else None,
+                "rmse": np.sqrt((errors**2).mean()),
+                **_coverage(table["quantile"].to_numpy()),
+            }
+        )
     return pl.DataFrame(rows).sort("log_score", descending=True)
+
+
+def _log_density_by_window(forecasts: pl.DataFrame) -> Array:
+    window = forecasts["window"].rank("dense").to_numpy() - 1
+    return np.asarray(np.bincount(window, forecasts["log_density"].to_numpy()), float)
 
 
 def width_regression(heteroscedastic: Fit, homoscedastic: Fit) -> pl.DataFrame:
@@ -139,36 +168,61 @@ def width_regression(heteroscedastic: Fit, homoscedastic: Fit) -> pl.DataFrame:
     """
     n = heteroscedastic.posterior.panel.n
     observed = n > 0
-    widths = [(fit.series["upper"] - fit.series["lower"]).to_numpy() for fit in (heteroscedastic, homoscedastic)]
-    width = np.concatenate([values[observed.ravel()] for values in widths])
-    topic, thinness = np.tile(observed.nonzero()[1], 2), np.tile(n[observed] ** -0.5, 2)
-    is_homoscedastic = np.arange(len(width)) >= observed.sum()
-    table = np.column_stack([thinness, is_homoscedastic, is_homoscedastic * thinness, width])
+    width = np.concatenate([_band_widths(heteroscedastic)[observed], _band_widths(homoscedastic)[observed]])
+    _, topic_of_cell = observed.nonzero()
+    thinness = np.tile(n[observed] ** -0.5, 2)
+    is_homoscedastic = np.repeat([0.0, 1.0], observed.sum())
+    regressors = {
+        "1/sqrt(n)": thinness,
+        "homoscedastic": is_homoscedastic,
+        "homoscedastic x 1/sqrt(n)": is_homoscedastic * thinness,
+    }
+    found = _regress_by_topic(width, np.column_stack(list(regressors.values())), np.tile(topic_of_cell, 2))
+    t = found.estimates / found.errors
+    table = {
+        "term": ["intercept", *regressors, *(f"topic: {name}" for name in heteroscedastic.topics[1:])],
+        "estimate": found.estimates,
+        "std_error": found.errors,
+        "t": t,
+        "p": 2 * stdtr(found.freedom, -np.abs(t)),
+    }
+    adjusted_r2 = 1 - found.residual_variance / width.var(ddof=1)
+    return pl.DataFrame(table).with_columns(observations=len(width), adjusted_r2=adjusted_r2)
 
-    # Taking out topic means equals a dummy per topic, without the (rows x topics) matrix.
+
+def _band_widths(fit: Fit) -> Array:
+    return (fit.series["upper"] - fit.series["lower"]).to_numpy().reshape(fit.posterior.panel.n.shape)
+
+
+class _Regression(NamedTuple):
+    estimates: Array  # the intercept, the slopes, then each later topic's difference from the first
+    errors: Array
+    residual_variance: float
+    freedom: int
+
+
+def _regress_by_topic(y: Array, x: Array, topic: np.ndarray) -> _Regression:
+    """Taking out topic means equals a dummy per topic, without the (rows x topics) matrix."""
     counts = np.bincount(topic)
-    means = np.column_stack([np.bincount(topic, column) / counts for column in table.T])
-    x, y = np.hsplit(table - means[topic], [3])
-    freedom = len(width) - 3 - len(counts)
-    if freedom < 1 or np.linalg.matrix_rank(x, tol=1e-9 * thinness.max()) < 3:
+    y_means = np.bincount(topic, y) / counts
+    x_means = np.column_stack([np.bincount(topic, column) / counts for column in x.T])
+    y_within = y - y_means[topic]
+    x_within = x - x_means[topic]
+    observations, regressors = x.shape
+    freedom = observations - regressors - len(counts)
+    if freedom < 1 or np.linalg.matrix_rank(x_within, tol=1e-9 * x.max()) < regressors:
         raise NotEnoughDataError("The band-width regression needs n to vary between windows.")
-    inverse = np.linalg.inv(x.T @ x)
-    slopes = (inverse @ x.T @ y)[:, 0]
-    variance = ((y[:, 0] - x @ slopes) ** 2).sum() / freedom
+    inverse = np.linalg.inv(x_within.T @ x_within)
+    slopes = inverse @ x_within.T @ y_within
+    variance = ((y_within - x_within @ slopes) ** 2).sum() / freedom
+
     # The first topic's level is the intercept; the others are differences from it.
-    contrasts, counted = np.vstack([means[:1], means[1:] - means[0]]), 1 / counts
-    counted[1:] += counted[0]
-    levels = contrasts[:, 3] - contrasts[:, :3] @ slopes
-    level_variances = counted + np.einsum("ja,ab,jb->j", contrasts[:, :3], inverse, contrasts[:, :3])
-    estimate = np.concatenate([levels[:1], slopes, levels[1:]])
-    error = np.sqrt(variance * np.concatenate([level_variances[:1], np.diag(inverse), level_variances[1:]]))
-    terms = ["intercept", "1/sqrt(n)", "homoscedastic", "homoscedastic x 1/sqrt(n)"]
-    return pl.DataFrame(
-        {
-            "term": terms + [f"topic: {name}" for name in heteroscedastic.topics[1:]],
-            "estimate": estimate,
-            "std_error": error,
-            "t": estimate / error,
-            "p": 2 * stdtr(freedom, -np.abs(estimate / error)),
-        }
-    ).with_columns(observations=len(width), adjusted_r2=1 - variance / width.var(ddof=1))
+    y_means[1:] -= y_means[0]
+    x_means[1:] -= x_means[0]
+    mean_variances = 1 / counts
+    mean_variances[1:] += mean_variances[0]
+    levels = y_means - x_means @ slopes
+    level_variances = mean_variances + np.einsum("ja,ab,jb->j", x_means, inverse, x_means)
+    estimates = np.insert(levels, 1, slopes)
+    errors = np.sqrt(variance * np.insert(level_variances, 1, np.diag(inverse)))
+    return _Regression(estimates, errors, variance, freedom)

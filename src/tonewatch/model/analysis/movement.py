@@ -11,9 +11,11 @@ from tonewatch.model.panel import Panel
 from tonewatch.model.priors import Hyperprior
 
 STRONG_EVIDENCE = 10.0
-# The moving levels that are tried: persistence in prior standard deviations from the prior mean, and the level's
-# variance over a typical window's noise variance.
-_PERSISTENCE, _SIGNAL = (grid.ravel() for grid in np.meshgrid([-1, 0, 1, 2, 3], np.geomspace(0.05, 20, 6)))
+# The moving levels that are tried. Persistence is in prior standard deviations from the prior mean, and signal is
+# the level's variance over a typical window's noise variance.
+_PERSISTENCE = np.tile([-1, 0, 1, 2, 3], 6)
+_SIGNAL = np.geomspace(0.05, 20, 6).repeat(5)
+_LARGEST_EXPONENT = 700
 
 
 def bayes_factors(panel: Panel, persistence: Hyperprior) -> Array:
@@ -27,23 +29,28 @@ def bayes_factors(panel: Panel, persistence: Hyperprior) -> Array:
         ratio = _SIGNAL * (1 - theta**2) / math.exp(log_n)
         versions = panel.y[:, topic] + panel.possible_errors(topic)
         evidence = np.array([_log_evidence(panel, topic, y, theta, ratio) for y in versions])
-        log_factors.append(logsumexp(evidence[:, : len(theta)]) - math.log(len(theta)) - logsumexp(evidence[:, -1]))
-    return np.asarray(np.exp(np.minimum(log_factors, 700)))
+        moving = logsumexp(evidence[:, : len(theta)]) - math.log(len(theta))
+        flat = logsumexp(evidence[:, -1])
+        log_factors.append(moving - flat)
+    return np.asarray(np.exp(np.minimum(log_factors, _LARGEST_EXPONENT)))
 
 
 def _log_evidence(panel: Panel, topic: int, y: Array, theta: Array, ratio: Array) -> Array:
     """For each lane of the filter. The spare lanes keep a ratio of zero, which is the flat line."""
-    work, n = np.zeros(kalman.WORKSPACE), panel.n[:, topic].copy()
+    work = np.zeros(kalman.WORKSPACE)
+    n = panel.n[:, topic].copy()
 
     def row(offset: int) -> Array:
         return work[offset : offset + kalman.LANES]
 
-    row(kalman.THETA)[: len(theta)], row(kalman.RATIO)[: len(theta)] = theta, ratio
+    row(kalman.THETA)[: len(theta)] = theta
+    row(kalman.RATIO)[: len(ratio)] = ratio
     kalman.filter_series(y - np.average(y, weights=n), n, work)
     # A measurement of sigma counts as that many more degrees of freedom.
-    extra = panel.measured_precision[topic] / 2
+    measured_freedom = panel.measured_precision[topic] / 2
     squares = row(kalman.SUM_YY) - row(kalman.SUM_Y1) ** 2 / row(kalman.SUM_11)
-    squares += extra * math.exp(2 * panel.measured_log_sigma[topic])
+    squares += measured_freedom * math.exp(2 * panel.measured_log_sigma[topic])
     log_determinant = np.log(row(kalman.DETERMINANT) * row(kalman.SUM_11))
     log_determinant += row(kalman.RESCALINGS) * math.log(kalman.RESCALE)
-    return np.asarray(-0.5 * (log_determinant + (np.count_nonzero(n) - 1 + extra) * np.log(squares)))
+    freedom = np.count_nonzero(n) - 1 + measured_freedom
+    return np.asarray(-0.5 * (log_determinant + freedom * np.log(squares)))

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import polars as pl
 
+from tonewatch.core.defaults import Variant
 from tonewatch.model.analysis import checks
 from tonewatch.model.fit import Fit
-from tonewatch.model.priors import VARIANTS, Variant
+from tonewatch.model.priors import VARIANTS
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,13 +59,13 @@ class Study:
     @cached_property
     def comparison(self) -> pl.DataFrame:
         """The four variants, by how well they forecast the next window."""
-        own = self.fit.method.variant
-        return checks.compare_forecasts(
-            {
-                name: self.forecasts if name == own else checks.one_step_forecasts(self.variant(name))
-                for name in VARIANTS
-            }
-        )
+        forecasts: dict[str, pl.DataFrame] = {}
+        for name in VARIANTS:
+            if name == self.fit.method.variant:
+                forecasts[name] = self.forecasts
+            else:
+                forecasts[name] = checks.one_step_forecasts(self.variant(name))
+        return checks.compare_forecasts(forecasts)
 
     @cached_property
     def parameters(self) -> pl.DataFrame:

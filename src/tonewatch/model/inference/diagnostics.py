@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from tonewatch.core.compiled import Array, kernel
+from tonewatch.core.compiled import Array, inner, kernel
 
 BAND = (0.05, 0.95)
 
@@ -29,7 +29,8 @@ def mean_and_band(draws: Array) -> Array:
 def ess_and_rhat(draws: Array) -> tuple[Array, Array]:
     """Bulk ESS and R-hat of each quantity in `draws` (quantities, chains, draws)."""
     halves = split_chains(draws)
-    bulk, tails = np.empty_like(halves), np.empty_like(halves)
+    bulk = np.empty_like(halves)
+    tails = np.empty_like(halves)
     flat = halves.reshape(len(halves), -1)
     scores = _normal_scores(flat.shape[1])
     _normalise_ranks(flat, flat.argsort(axis=1), scores, bulk.reshape(flat.shape), tails.reshape(flat.shape))
@@ -52,34 +53,48 @@ def _normal_scores(count: int) -> Array:
 def _normalise_ranks(values: Array, order: NDArray[np.intp], scores: Array, bulk: Array, tails: Array) -> None:
     """Normal scores of each row's values, and of their distances from the row's median."""
     count = values.shape[1]
-    keys, positions = np.empty((2, count)), np.empty((2, count), np.intp)
+    ascending = np.empty(count)
+    distances = np.empty(count)
+    distance_order = np.empty(count, np.intp)
     for row in range(len(values)):
         for i in range(count):
-            keys[0, i], positions[0, i] = values[row, order[row, i]], order[row, i]
+            ascending[i] = values[row, order[row, i]]
+        _score_ranks(ascending, order[row], scores, bulk[row])
+
         # Distances are already sorted on each side of the median, so they only need merging.
-        median = (keys[0, count // 2 - 1] + keys[0, count // 2]) / 2
-        left, right = 0, count - 1
+        median = (ascending[count // 2 - 1] + ascending[count // 2]) / 2
+        left = 0
+        right = count - 1
         for i in range(count - 1, -1, -1):
-            from_left = median - keys[0, left] > keys[0, right] - median
+            from_left = median - ascending[left] > ascending[right] - median
             source = left if from_left else right
-            keys[1, i], positions[1, i] = abs(keys[0, source] - median), positions[0, source]
-            left, right = left + from_left, right - (1 - from_left)
-        for side in range(2):
-            out, first = bulk[row] if side == 0 else tails[row], 0
-            for last in range(count):
-                if last == count - 1 or keys[side, last + 1] != keys[side, last]:
-                    for i in range(first, last + 1):
-                        out[positions[side, i]] = scores[first + last]
-                    first = last + 1
+            distances[i] = abs(ascending[source] - median)
+            distance_order[i] = order[row, source]
+            # The side is a coin toss, so a branch would be mispredicted half the time.
+            left += from_left
+            right -= not from_left
+        _score_ranks(distances, distance_order, scores, tails[row])
+
+
+@inner
+def _score_ranks(ascending: Array, positions: NDArray[np.intp], scores: Array, result: Array) -> None:
+    """Each run of equal values, from `first` to `last`, takes the score of its mean rank."""
+    first = 0
+    for last in range(len(ascending)):
+        if last == len(ascending) - 1 or ascending[last + 1] != ascending[last]:
+            for i in range(first, last + 1):
+                result[positions[i]] = scores[first + last]
+            first = last + 1
 
 
 def _variances(chains: Array) -> tuple[Array, Array]:
     """The variance within chains, and the estimate of the posterior variance that adds the variance between them."""
-    length, means = chains.shape[2], chains.mean(axis=2)
-    within = (np.einsum("qcd,qcd->q", chains, chains) / chains.shape[1] - length * (means**2).mean(axis=1)) / (
-        length - 1
-    )
-    return within, within * (length - 1) / length + means.var(axis=1, ddof=1)
+    _, chain_count, length = chains.shape
+    means = chains.mean(axis=2)
+    squares = np.einsum("qcd,qcd->q", chains, chains) / chain_count
+    within = (squares - length * (means**2).mean(axis=1)) / (length - 1)
+    between = means.var(axis=1, ddof=1)
+    return within, within * (length - 1) / length + between
 
 
 def _rhat(chains: Array) -> Array:
@@ -92,7 +107,8 @@ def effective_size(chains: Array) -> Array:
     """ESS by Geyer's initial monotone sequence, for (quantities, chains, draws) whose values lie near zero."""
     within, total = _variances(chains)
     centred = chains - chains.mean(axis=2, keepdims=True)
-    length, size = chains.shape[2], chains[0].size
+    _, chain_count, length = chains.shape
+    size = chain_count * length
 
     def correlation(rows: NDArray[np.intp], lag: int) -> Array:
         part = centred if len(rows) == len(centred) else centred[rows]
@@ -101,14 +117,15 @@ def effective_size(chains: Array) -> Array:
 
     # Kept draws are nearly independent, so a few direct lags cost less than a Fourier transform.
     rows = np.flatnonzero(total > 0)
-    time, ceiling = np.where(total > 0, -1.0, size), np.full(len(chains), np.inf)
+    autocorrelation_time = np.where(total > 0, -1.0, size)
+    ceiling = np.full(len(chains), np.inf)
     for lag in range(0, length - 2, 2):
         even = correlation(rows, lag) if lag else np.ones(len(rows))
         pair = even + correlation(rows, lag + 1)
         goes_on = (pair > 0) & (lag + 4 < length)
         ceiling[rows] = np.minimum(ceiling[rows], pair)
-        time[rows] += np.where(goes_on, 2 * ceiling[rows], np.maximum(even, 0))
+        autocorrelation_time[rows] += np.where(goes_on, 2 * ceiling[rows], np.maximum(even, 0))
         rows = rows[goes_on]
         if not len(rows):
             break
-    return np.asarray(size / np.maximum(time, 1 / np.log10(size)))
+    return np.asarray(size / np.maximum(autocorrelation_time, 1 / np.log10(size)))

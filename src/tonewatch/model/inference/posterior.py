@@ -15,7 +15,8 @@ TOPIC_PARAMETERS = ("mu", "theta", "sigma_eta", "sigma")
 HYPERPARAMETERS = (
     "mu_theta", "sigma_theta", "mu_log_sigma_eta", "sigma_log_sigma_eta", "mu_log_sigma", "sigma_log_sigma",
 )  # fmt: skip
-GOOD_RHAT, GOOD_ESS = 1.01, 400
+GOOD_RHAT = 1.01
+GOOD_ESS = 400
 
 
 def random_stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
@@ -64,23 +65,29 @@ class Posterior:
 
     def weights(self, index: int) -> Array:
         """One topic's n, (1, windows), or under Student-t noise each draw's own."""
-        return np.ascontiguousarray(
-            self.panel.n[:, index] * (np.ones((1, 1)) if self.shocks is None else self.shocks[index])
-        )
+        n = self.panel.n[None, :, index]
+        if self.shocks is not None:
+            n = n * self.shocks[index]
+        return np.array(n, dtype=float, order="C")
 
     def states(self, index: int, *, exact_readings: bool = False) -> Array:
         """Joint draws of one topic's x, (windows, chains * draws), allowing for errors in the adjustments."""
-        draws, n = self.topic(index), self.weights(index)
-        errors = self.panel.possible_errors(index)[: 1 if exact_readings else None] * (not exact_readings)
+        draws = self.topic(index)
+        windows = len(self.panel.y)
+        count = len(draws.mu)
+        errors = np.zeros((1, windows)) if exact_readings else self.panel.possible_errors(index)
         # An error's mean over the windows belongs to mu, whose draws were made without it.
         offset = np.average(errors, axis=1, weights=self.panel.n[:, index])
-        y, states = self.panel.y[:, index] + errors - offset[:, None], np.empty((n.shape[1], len(draws.mu)))
+        y = self.panel.y[:, index] + errors - offset[:, None]
+        states = np.empty((windows, count))
         rng = random_stream(self.seed, "states", index)
-        kalman.sample_states(y, n, draws.mu, draws.theta, draws.ratio, draws.sigma, rng, states)
+        kalman.sample_states(y, self.weights(index), draws.mu, draws.theta, draws.ratio, draws.sigma, rng, states)
         if len(errors) > 1:
-            states += offset[np.arange(len(draws.mu)) * len(errors) // len(draws.mu)]
+            error_of_draw = np.arange(count) * len(errors) // count
+            states += offset[error_of_draw]
         return states
 
     def state_summary(self) -> Array:
         """(mean, lower, upper) of x, each (topics, windows)."""
-        return np.stack(in_threads(lambda index: mean_and_band(self.states(index)), range(self.topic_count)), axis=1)
+        by_topic = in_threads(lambda index: mean_and_band(self.states(index)), range(self.topic_count))
+        return np.stack(by_topic, axis=1)

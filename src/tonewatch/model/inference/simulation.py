@@ -1,6 +1,6 @@
 """Data drawn from the model, with the truth beside it."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
@@ -10,10 +10,13 @@ from scipy.special import expit
 
 from tonewatch.core.calendar import Step
 from tonewatch.core.compiled import Array
+from tonewatch.core.defaults import SEED, VARIANT, WINDOW, Variant
 from tonewatch.core.errors import InputError
 from tonewatch.model.inference.posterior import HYPERPARAMETERS, TOPIC_PARAMETERS, random_stream
 from tonewatch.model.method import check_size
-from tonewatch.model.priors import Priors, Variant, shared_parameters
+from tonewatch.model.priors import Priors, shared_parameters
+
+_BOUNDS = {"mu": (-1, 1), "theta": (0, 1), "sigma_eta": (0, np.inf), "sigma": (0, np.inf), "n": (0, np.inf)}
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,11 @@ def simulate(
     theta: ArrayLike | None = None,
     sigma_eta: ArrayLike | None = None,
     sigma: ArrayLike | None = None,
-    variant: Variant = "hierarchical",
+    variant: Variant = VARIANT,
     priors: Priors | None = None,
     start: date = date(2024, 1, 1),
-    window: str = "week",
-    seed: int = 0,
+    window: str = WINDOW,
+    seed: int = SEED,
 ) -> Simulation:
     """Draw a window table from the model.
 
@@ -50,17 +53,14 @@ def simulate(
     check_size(windows, topics)
     rng = random_stream(seed, "simulation")
     truth, hyperparameters = _from_prior(topics, variant, priors or Priors(), rng)
-    given = {
-        "mu": (mu, -1, 1),
-        "theta": (theta, 0, 1),
-        "sigma_eta": (sigma_eta, 0, np.inf),
-        "sigma": (sigma, 0, np.inf),
-    }
-    for name, (value, lowest, highest) in given.items():
+    given = {"mu": mu, "theta": theta, "sigma_eta": sigma_eta, "sigma": sigma}
+    for name, value in given.items():
         if value is not None:
-            truth[name] = _checked(name, value, (topics,), lowest, highest)
-    drawn_n = rng.gamma(4, 0.25, (windows, topics)) * rng.uniform(3, 27, topics)
-    mass = drawn_n if n is None else _checked("n", n, (windows, topics), 0, np.inf)
+            truth[name] = _checked(name, value, (topics,))
+    # Drawn even if given, so that a seed gives the same states either way.
+    mass = rng.gamma(4, 0.25, (windows, topics)) * rng.uniform(3, 27, topics)
+    if n is not None:
+        mass = _checked("n", n, (windows, topics))
 
     x = truth["sigma_eta"] * rng.standard_normal((windows, topics))
     for t in range(1, windows):
@@ -74,7 +74,9 @@ def simulate(
     table = {
         "window": step.grid(start, step.after(start, windows - 1)).gather(np.arange(windows).repeat(topics)),
         "topic": names * windows,
-        **{name: values.ravel() for name, values in (("y", y), ("n", mass), ("x", x))},
+        "y": y.ravel(),
+        "n": mass.ravel(),
+        "x": x.ravel(),
     }
     rows: list[tuple[str, str | None, float]] = [
         (name, topic, value) for name in TOPIC_PARAMETERS for topic, value in zip(names, truth[name], strict=True)
@@ -88,18 +90,26 @@ def simulate(
 def _from_prior(
     topics: int, variant: Variant, priors: Priors, rng: np.random.Generator
 ) -> tuple[dict[str, Array], list[float]]:
-    u, hyperparameters = [], []
-    for index, (mean, sd, spread, spread_sd) in enumerate(astuple(priors)):
-        hyperparameters += [rng.normal(mean, sd), spread * np.exp(rng.normal(0, spread_sd))]
-        values = rng.normal(
-            hyperparameters[-2], hyperparameters[-1], 1 if index < shared_parameters(variant) else topics
-        )
-        u.append(np.broadcast_to(values, topics))
-    drawn = rng.uniform(-1, 1, topics), expit(u[0]), np.exp(u[1]), np.exp(u[2])
-    return dict(zip(TOPIC_PARAMETERS, drawn, strict=True)), hyperparameters
+    u = []
+    hyperparameters = []
+    for index, prior in enumerate([priors.theta, priors.sigma_eta, priors.sigma]):
+        mean = rng.normal(prior.mean, prior.sd)
+        spread = prior.spread * np.exp(rng.normal(0, prior.spread_sd))
+        hyperparameters += [mean, spread]
+        distinct = 1 if index < shared_parameters(variant) else topics
+        u.append(np.broadcast_to(rng.normal(mean, spread, distinct), topics))
+    logit_theta, log_sigma_eta, log_sigma = u
+    truth = {
+        "mu": rng.uniform(-1, 1, topics),
+        "theta": expit(logit_theta),
+        "sigma_eta": np.exp(log_sigma_eta),
+        "sigma": np.exp(log_sigma),
+    }
+    return truth, hyperparameters
 
 
-def _checked(name: str, value: ArrayLike, shape: tuple[int, ...], lowest: float, highest: float) -> Array:
+def _checked(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    lowest, highest = _BOUNDS[name]
     try:
         values = np.broadcast_to(np.asarray(value, dtype=float), shape)
     except ValueError:

@@ -19,6 +19,8 @@ THETA, RATIO, VARIANCE, LEVEL, UNIT_LEVEL, SUM_YY, SUM_Y1, SUM_11, DETERMINANT, 
 )
 WORKSPACE = 10 * LANES
 RESCALE = 1e150
+# Draws whose filtered moments stay in the processor's cache together.
+_DRAWS_AT_ONCE = 8 * LANES
 
 
 @inner
@@ -43,11 +45,14 @@ def filter_lanes(data: Array, work: Array) -> None:
         work[DETERMINANT + lane] = 1.0
     for t in range(data.shape[0]):
         for lane in range(LANES):
-            y, n = data[t, lane], data[t, LANES + lane]
-            theta, variance = work[THETA + lane], work[VARIANCE + lane]
-            level, unit_level = work[LEVEL + lane], work[UNIT_LEVEL + lane]
+            y = data[t, lane]
+            n = data[t, LANES + lane]
+            theta = work[THETA + lane]
+            variance = work[VARIANCE + lane]
+            level = work[LEVEL + lane]
+            unit_level = work[UNIT_LEVEL + lane]
             new_level, new_variance, factor = observe(level, variance, y, n)
-            new_unit_level = observe(unit_level, variance, 1.0, n)[0]
+            new_unit_level, _, _ = observe(unit_level, variance, 1.0, n)
             weight = n / factor
             work[SUM_YY + lane] += weight * (y - level) * (y - level)
             work[SUM_Y1 + lane] += weight * (y - level) * (1.0 - unit_level)
@@ -68,14 +73,17 @@ def filter_series(y: Array, n: Array, work: Array) -> None:
     data = np.empty((len(y), 2 * LANES))
     for t in range(len(y)):
         for lane in range(LANES):
-            data[t, lane], data[t, LANES + lane] = y[t], n[t]
+            data[t, lane] = y[t]
+            data[t, LANES + lane] = n[t]
     filter_lanes(data, work)
 
 
 @inner
 def log_mass_in_bounds(mean: float, precision: float) -> float:
     """log P(-1 < mu < 1) for a normal mu."""
-    near, far = (1.0 - abs(mean)) * math.sqrt(precision / 2), (1.0 + abs(mean)) * math.sqrt(precision / 2)
+    scale = math.sqrt(precision / 2)
+    near = (1.0 - abs(mean)) * scale
+    far = (1.0 + abs(mean)) * scale
     if near > 6.0:
         return 0.0
     if near < -25.0:  # erfc underflows
@@ -106,18 +114,19 @@ def _filter_draws(y: Array, n: Array, mu: Array, theta: Array, ratio: Array, lev
     for lane in range(len(mu)):
         levels[0, lane] = variances[0, lane] = 0.0
     for t in range(len(y)):
-        y_now, n_now = y[t], n[t]
+        y_now = y[t]
+        n_now = n[t]
         for lane in range(len(mu)):
+            level = theta[lane] * levels[t, lane]
             variance = theta[lane] * theta[lane] * variances[t, lane] + ratio[lane]
-            levels[t + 1, lane], variances[t + 1, lane], _ = observe(
-                theta[lane] * levels[t, lane], variance, y_now - mu[lane], n_now
-            )
+            levels[t + 1, lane], variances[t + 1, lane], _ = observe(level, variance, y_now - mu[lane], n_now)
 
 
 @kernel
 def filter_states(y: Array, n: Array, mu: Array, theta: Array, ratio: Array) -> tuple[Array, Array]:
     """`_filter_draws` for Python callers."""
-    levels, variances = np.empty((len(y) + 1, len(mu))), np.empty((len(y) + 1, len(mu)))
+    levels = np.empty((len(y) + 1, len(mu)))
+    variances = np.empty((len(y) + 1, len(mu)))
     _filter_draws(y, n, mu, theta, ratio, levels, variances)
     return levels, variances
 
@@ -130,23 +139,32 @@ def sample_states(
 
     `y` and `n` are (versions, windows), and each spreads its versions over equal runs of draws.
     """
-    block, (windows, draws) = 8 * LANES, states.shape  # the filtered moments of a block stay in the processor's cache
-    run = min(block, -(-draws // max(len(y), len(n))))
-    levels, variances, following = np.empty((windows + 1, run)), np.empty((windows + 1, run)), np.empty(run)
+    windows, draws = states.shape
+    run = min(_DRAWS_AT_ONCE, math.ceil(draws / max(len(y), len(n))))
+    levels = np.empty((windows + 1, run))
+    variances = np.empty((windows + 1, run))
+    following = np.empty(run)
     for start in range(0, draws, run):
         lanes = slice(start, start + run)
-        mus, thetas, ratios, sigmas = mu[lanes], theta[lanes], ratio[lanes], sigma[lanes]
-        _filter_draws(y[start * len(y) // draws], n[start * len(n) // draws], mus, thetas, ratios, levels, variances)
+        mus = mu[lanes]
+        thetas = theta[lanes]
+        ratios = ratio[lanes]
+        sigmas = sigma[lanes]
+        y_version = y[start * len(y) // draws]
+        n_version = n[start * len(n) // draws]
+        _filter_draws(y_version, n_version, mus, thetas, ratios, levels, variances)
         for lane in range(run):
             following[lane] = 0.0
         for t in range(windows - 1, -1, -1):
-            has_next = 1.0 if t < windows - 1 else 0.0
+            has_next = 1.0 if t < windows - 1 else 0.0  # a factor, since a branch below would stop the vectorising
             row = states[t][lanes]
             for lane in range(len(mus)):  # a loop of its own, so that the next one is vectorised
                 row[lane] = rng.standard_normal()
             for lane in range(len(mus)):
                 # The next state is a reading of this one: following / theta, with precision theta^2 / ratio.
-                slope, level, variance = has_next * thetas[lane], levels[t + 1, lane], variances[t + 1, lane]
+                slope = has_next * thetas[lane]
+                level = levels[t + 1, lane]
+                variance = variances[t + 1, lane]
                 share = variance / (slope * slope * variance + ratios[lane])
                 level += share * slope * (following[lane] - slope * level)
                 following[lane] = level + sigmas[lane] * math.sqrt(share * ratios[lane]) * row[lane]

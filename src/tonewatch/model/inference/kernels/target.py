@@ -13,9 +13,16 @@ from numpy.random import Generator
 from tonewatch.core.compiled import Array, inner
 from tonewatch.model.inference.kernels.kalman import LANES, RATIO, THETA, filter_lanes, integrate_mu
 
-# Columns of a topic's state, after the three of u.
-LOG_LIKELIHOOD, MU_MEAN, MU_PRECISION, Z, LOG_WEIGHT = 3, 4, 5, 6, 9
-RECORDED, STATE = 6, 10
+# Columns of a topic's state. The first three are u, and z takes three as well.
+LOGIT_THETA, LOG_SIGMA_ETA, LOG_SIGMA, LOG_LIKELIHOOD, MU_MEAN, MU_PRECISION, Z = range(7)
+LOG_WEIGHT = Z + 3
+STATE = LOG_WEIGHT + 1
+# A kept draw has the columns before z.
+RECORDED = Z
+# The length of u, where a point's log spreads begin, and the length of a point.
+PARAMETERS = 3
+LOG_SPREAD = PARAMETERS
+POINT = 2 * PARAMETERS
 # Columns of `Target.topics` and of `Target.priors`.
 OBSERVED, CENTRE, MEASURED_LOG_SIGMA, MEASURED_PRECISION, LOG_N = range(5)
 MEAN, SD, SPREAD, SPREAD_SD = range(4)
@@ -29,7 +36,7 @@ class Target(NamedTuple):
     data: Array  # (blocks, windows, 2 * LANES)
     topics: Array  # (topics, 5)
     priors: Array  # (3, 4)
-    shared: int
+    shared: int  # how many of the parameters, from the first, have one value for all topics
     log_n: float  # the mean of the topics' own
 
 
@@ -37,7 +44,7 @@ class Chains(NamedTuple):
     """The moving parts of a group of chains."""
 
     topics: Array  # (chains, topics, STATE)
-    hyper: Array  # (chains, 6): three means, three log spreads
+    hyper: Array  # (chains, POINT): three means, three log spreads
     log_steps: Array  # (topics + 1,): each topic's move, then the joint move
 
 
@@ -49,16 +56,19 @@ def evaluate(target: Target, states: Array, work: Array) -> None:
         first = block * LANES
         count = min(LANES, len(lanes) - first)
         for lane in range(count):
-            work[THETA + lane] = 1.0 / (1.0 + math.exp(-lanes[first + lane, 0]))
-            work[RATIO + lane] = math.exp(2.0 * (lanes[first + lane, 1] - lanes[first + lane, 2]))
+            row = first + lane
+            work[THETA + lane] = 1.0 / (1.0 + math.exp(-lanes[row, LOGIT_THETA]))
+            work[RATIO + lane] = math.exp(2.0 * (lanes[row, LOG_SIGMA_ETA] - lanes[row, LOG_SIGMA]))
         filter_lanes(target.data[block], work)
         for lane in range(count):
-            row, topic = first + lane, (first + lane) % len(target.topics)
-            log_likelihood, lanes[row, MU_MEAN], lanes[row, MU_PRECISION] = integrate_mu(
-                work, lane, lanes[row, 2], target.topics[topic, OBSERVED], target.topics[topic, CENTRE]
-            )
-            miss = lanes[row, 2] - target.topics[topic, MEASURED_LOG_SIGMA]
-            lanes[row, LOG_LIKELIHOOD] = log_likelihood - 0.5 * target.topics[topic, MEASURED_PRECISION] * miss * miss
+            row = first + lane
+            topic = target.topics[row % len(target.topics)]
+            log_sigma = lanes[row, LOG_SIGMA]
+            log_likelihood, mean, precision = integrate_mu(work, lane, log_sigma, topic[OBSERVED], topic[CENTRE])
+            lanes[row, MU_MEAN] = mean
+            lanes[row, MU_PRECISION] = precision
+            miss = log_sigma - topic[MEASURED_LOG_SIGMA]
+            lanes[row, LOG_LIKELIHOOD] = log_likelihood - 0.5 * topic[MEASURED_PRECISION] * miss * miss
 
 
 @inner
@@ -73,12 +83,19 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 
 
 @inner
+def _spread(point: Array, parameter: int, shared: int) -> float:
+    return 0.0 if parameter < shared else math.exp(point[LOG_SPREAD + parameter])
+
+
+@inner
 def location_and_spread(point: Array, shared: int) -> tuple[Triple, Triple]:
-    return (point[0], point[1], point[2]), (
-        math.exp(point[3]) if shared < 1 else 0.0,
-        math.exp(point[4]) if shared < 2 else 0.0,
-        math.exp(point[5]) if shared < 3 else 0.0,
+    location = point[LOGIT_THETA], point[LOG_SIGMA_ETA], point[LOG_SIGMA]
+    spread = (
+        _spread(point, LOGIT_THETA, shared),
+        _spread(point, LOG_SIGMA_ETA, shared),
+        _spread(point, LOG_SIGMA, shared),
     )
+    return location, spread
 
 
 @inner
@@ -90,11 +107,11 @@ def log_prior_of_spread(prior: Array, log_spread: float) -> float:
 def log_prior_of_point(target: Target, point: Array) -> float:
     """The prior of (location, log spread). A shared value is its own location, with its mean integrated out."""
     total = 0.0
-    for k in range(3):
+    for k in range(PARAMETERS):
         variance = target.priors[k, SD] ** 2
         if k < target.shared:
-            variance += math.exp(2.0 * point[3 + k])
+            variance += math.exp(2.0 * point[LOG_SPREAD + k])
             total -= 0.5 * math.log(variance)
-        total += log_prior_of_spread(target.priors[k], point[3 + k])
+        total += log_prior_of_spread(target.priors[k], point[LOG_SPREAD + k])
         total -= 0.5 * (point[k] - target.priors[k, MEAN]) ** 2 / variance
     return total
