@@ -17,15 +17,18 @@ def lemmas() -> Iterator[tuple[str, str, Entry]]:
     text = re.sub(r"#.*", "", (files(__package__) / "news.txt").read_text("utf-8"))
     for heading, items in re.findall(r"\[(.*)\]([^\[]*)", text):
         part, weight, *role = heading.split()
-        entry = Entry(
-            math.nan if weight == "none" else float(weight) / _STRONGEST, Role[role[0].upper()] if role else Role.PLAIN
-        )
-        yield from ((item, part, entry) for item in items.split())
+        entry = Entry(math.nan if weight == "none" else float(weight) / _STRONGEST)
+        if role:
+            entry = entry._replace(role=Role[role[0].upper()])
+        for item in items.split():
+            yield item, part, entry
 
 
 def bundled_entries() -> dict[Phrase, Entry]:
     """A form that is written out wins over a plural, and a plural over a verb's form."""
-    verbs, nouns, written = dict[str, Entry](), dict[str, Entry](), dict[str, Entry]()
+    verbs = dict[str, Entry]()
+    nouns = dict[str, Entry]()
+    written = dict[str, Entry]()
     for item, part, entry in lemmas():
         written[item] = entry
         if part == "verbs":

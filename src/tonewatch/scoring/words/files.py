@@ -2,16 +2,19 @@
 
 import csv
 import re
+import sys
 import warnings
 from collections import defaultdict
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import polars as pl
 
 from tonewatch.core.errors import InputError, TonewatchWarning
+from tonewatch.core.labels import LABEL_SIGNS
 from tonewatch.core.text import tidy
 from tonewatch.scoring.words.bundled import bundled_entries
 from tonewatch.scoring.words.grammar import Entry
@@ -25,11 +28,18 @@ from tonewatch.tables.read import load, parse_table
 _WORD = ("word", "words", "term", "phrase", "token", "entry")
 _WEIGHT = ("weight", "score", "value", "valence", "polarity", "sentiment", "tone", "label")
 _COLUMNS = {"word": _WORD, "weight": _WEIGHT, "positive": ["positive"], "negative": ["negative"]}
-_LABELS = {"positive": "1", "pos": "1", "neutral": "0", "neu": "0", "negative": "-1", "neg": "-1"}
 # Emoticons are left out: without its punctuation, ":D" would match every lone D.
 _WORDS_ONLY = r"^[\p{L}\p{N}]([\p{L}\p{M}\p{N} '\u2019.&/_-]*[\p{L}\p{M}\p{N}])?$|^[\p{L}\p{M}]{2,}\*$"
 
-_Row = tuple[int, list[str]]
+
+class _Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @property
+    def weight(self) -> str:
+        """The second cell, where a list without a header has its weights."""
+        return self.cells[1] if len(self.cells) > 1 else ""
 
 
 def load_word_list(path: Path | None) -> WordList:
@@ -61,7 +71,8 @@ def _without_header(path: Path, content: bytes | str) -> Table:
     """Words in the first column and weights in the second. Titles and unknown headers above them are passed over."""
     if isinstance(content, bytes):
         sheet = parse_table(path, content, {}, None)
-        rows = _filled([(1, sheet.header), *zip(sheet.rows, map(list, sheet.cells.fill_null("").rows()), strict=True)])
+        below_header = zip(sheet.rows, sheet.cells.fill_null("").rows(), strict=True)
+        rows = _filled([_Row(1, sheet.header), *(_Row(number, list(cells)) for number, cells in below_header)])
     else:
         # The comma comes last, so that it loses a tie when it is a decimal mark.
         readings = [_split(content, separator) for separator in "\t;|,"]
@@ -83,45 +94,56 @@ def _without_header(path: Path, content: bytes | str) -> Table:
                 f"{path}, row {number} has {len(cells)} fields, not a word and a weight. Put quotation marks around a "
                 "decimal comma, or name the columns 'word' and 'weight' in a header."
             )
-    pairs = [[cell or None for cell in [*cells, ""][:2]] for _, cells in rows]
+    pairs = [[row.cells[0] or None, row.weight or None] for row in rows]
     frame = pl.DataFrame(pairs, {"0": pl.String, "1": pl.String}, orient="row")
-    return Table(str(path), ["word", "weight"], frame, pl.Series([number for number, _ in rows]))
+    return Table(str(path), ["word", "weight"], frame, pl.Series([row.number for row in rows]))
 
 
 def _split(text: str, separator: str) -> list[_Row]:
     """Line by line, since an emoticon's stray quotation mark must not swallow the rows after it."""
-    lines = (line.decode()[: csv.field_size_limit()] for line in text.encode().splitlines())
-    cells = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
-    return _filled(list(enumerate(cells, 1)))
+    rows = []
+    # As bytes, which break at line ends alone.
+    for number, line in enumerate(text.encode().splitlines(), 1):
+        start = line.decode()[: csv.field_size_limit()]
+        rows.append(_Row(number, next(csv.reader([start], delimiter=separator, skipinitialspace=True))))
+    return _filled(rows)
 
 
 def _filled(rows: list[_Row]) -> list[_Row]:
     """Without empty rows, comments, the empty columns on the left or the empty cells that end a row."""
-    rows = [(number, [cell.strip() for cell in cells]) for number, cells in rows]
-    rows = [(number, cells) for number, cells in rows if any(cells) and not re.match(r"#( |$)", cells[0])]
-    filled = [[position for position, cell in enumerate(cells) if cell] for _, cells in rows]
-    margin = min((positions[0] for positions in filled), default=0)
-    return [(number, cells[margin : used[-1] + 1]) for (number, cells), used in zip(rows, filled, strict=True)]
+    kept = []
+    margin = sys.maxsize
+    for row in rows:
+        cells = [cell.strip() for cell in row.cells]
+        used = [position for position, cell in enumerate(cells) if cell]
+        if used and not re.match(r"#( |$)", cells[0]):
+            kept.append(_Row(row.number, cells[: used[-1] + 1]))
+            margin = min(margin, used[0])
+    return [_Row(row.number, row.cells[margin:]) for row in kept]
 
 
 def _has_weight(row: _Row) -> bool:
-    weight = "".join(row[1][1:2]).lower()
-    return weight in _LABELS or bool(re.fullmatch(r"\W*\d[\d\We]*", weight))
+    weight = row.weight.lower()
+    return weight in LABEL_SIGNS or bool(re.fullmatch(r"\W*\d[\d\We]*", weight))
 
 
 def _is_heading(row: _Row) -> bool:
     """A title stands alone and a header has a name over the weights. Anything else is an entry, if a faulty one."""
-    return len(row[1]) == 1 or (not _has_weight(row) and bool(re.match(r"[^\W\d]{3}", row[1][1])))
+    if len(row.cells) == 1:
+        return True
+    return not _has_weight(row) and bool(re.match(r"[^\W\d]{3}", row.weight))
 
 
 def _stated_weights(table: Table) -> pl.Series:
     column = table.require(_WEIGHT)
-    (weights,) = parse_numbers(column.cast(pl.String).str.to_lowercase().replace(_LABELS))
+    signs = {label: str(sign) for label, sign in LABEL_SIGNS.items()}
+    (weights,) = parse_numbers(column.cast(pl.String).str.to_lowercase().replace(signs))
     table.refuse(weights.is_null(), column, "is not an unambiguous number, or positive, neutral or negative")
     # One stray number, such as the year in a title, would shrink every other weight to nothing.
     sizes = weights.abs().filter(weights != 0).top_k(2).sort()
     if len(sizes) == 2:
-        table.refuse(weights.abs() > 50 * sizes[0], column, "is over 50 times as strong as any other")
+        second_strongest = sizes[0]
+        table.refuse(weights.abs() > 50 * second_strongest, column, "is over 50 times as strong as any other")
     if (weights >= 0).all() and weights.filter(weights > 0).n_unique() > 1:
         raise InputError(
             f"{table.source} has no negative weights, so its scale may not be centred on 0. Subtract the neutral "
@@ -147,11 +169,15 @@ def _entries(table: Table, weights: pl.Series) -> dict[Phrase, Entry]:
     words = tidy(table.require(_WORD))
     table.refuse(words.is_null() & weights.is_not_null(), words, "is missing")
     listed = pl.DataFrame({"word": words, "weight": weights, "row": table.rows}).drop_nulls()
-    found, left_out = defaultdict[Phrase, list[float]](list), []
-    for word, weight, row, is_words in listed.with_columns(ok=pl.col("word").str.contains(_WORDS_ONLY)).iter_rows():
+    found = defaultdict[Phrase, list[float]](list)
+    left_out = []
+    listed = listed.with_columns(is_words=pl.col("word").str.contains(_WORDS_ONLY))
+    for word, weight, row, is_words in listed.iter_rows():
         phrase = as_phrase(word)
         if is_words and phrase and STOP not in phrase:
-            found[(phrase[0] + WILDCARD,) if word.endswith("*") else phrase].append(weight)
+            if word.endswith("*"):
+                phrase = (phrase[0] + WILDCARD,)
+            found[phrase].append(weight)
         else:
             left_out.append(f"{word[:40]!r} in row {row}")
     means = {phrase: fmean(values) for phrase, values in found.items()}

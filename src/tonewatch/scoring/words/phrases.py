@@ -18,10 +18,12 @@ class PhraseFinder:
 
     def __init__(self, phrases: Sequence[Phrase]) -> None:
         # Number 0 is any unknown word. The node for a phrase's first word has that word's number.
-        self._numbers = {word: n for n, word in enumerate(dict.fromkeys(w for p in phrases for w in p), 1)}
+        vocabulary = dict.fromkeys(word for phrase in phrases for word in phrase)
+        self._numbers = {word: number for number, word in enumerate(vocabulary, 1)}
         self._base = len(self._numbers) + 1
-        self._prefixes = {word[:-1]: n for word, n in self._numbers.items() if word.endswith(WILDCARD)}
+        self._prefixes = {word[:-1]: number for word, number in self._numbers.items() if word.endswith(WILDCARD)}
         self._prefix_lengths = sorted(set(map(len, self._prefixes)), reverse=True)
+        # From `node * base + word` to the next node.
         steps: dict[int, int] = {}
         ends = []
         for first, *rest in phrases:
@@ -31,9 +33,11 @@ class PhraseFinder:
             ends.append(node)
         self._phrase_at = np.full(self._base + len(steps), -1)
         self._phrase_at[ends] = np.arange(len(phrases))
-        for word, number in self._numbers.items():
-            if self._prefixes and self._phrase_at[number] < 0:
-                self._phrase_at[number] = self._phrase_at[self._prefix_number(word)]
+        if self._prefixes:
+            # A word that is known only from inside a phrase may still match a prefix.
+            for word, number in self._numbers.items():
+                if self._phrase_at[number] < 0:
+                    self._phrase_at[number] = self._phrase_at[self._prefix_number(word)]
         # A last key above all others keeps every search in bounds.
         self._keys, self._nodes = np.array([*sorted(steps.items()), (np.iinfo(np.intp).max, 0)]).T.copy()
         self._continues = np.isin(np.arange(len(self._phrase_at)), self._keys // self._base)
@@ -44,17 +48,22 @@ class PhraseFinder:
         if self._prefixes:
             numbers = {word: numbers.get(word) or self._prefix_number(word) for word in set(tokens)}
         words = np.fromiter(map(numbers.get, tokens, repeat(0)), np.intp, len(tokens))
-        phrases, lengths = self._phrase_at[words], np.ones_like(words)
+        phrases = self._phrase_at[words]
+        lengths = np.ones_like(words)
         starts = np.flatnonzero(self._continues[words])
-        nodes, length = words[starts], 1
+        nodes = words[starts]
+        length = 1
         while len(starts):
             keys = nodes * self._base + words[starts + length]
             slots = self._keys.searchsorted(keys)
             nodes = np.where(self._keys[slots] == keys, self._nodes[slots], 0)
             length += 1
-            whole, open_ended = self._phrase_at[nodes] >= 0, self._continues[nodes]
-            phrases[starts[whole]], lengths[starts[whole]] = self._phrase_at[nodes[whole]], length
-            starts, nodes = starts[open_ended], nodes[open_ended]
+            whole = self._phrase_at[nodes] >= 0
+            open_ended = self._continues[nodes]
+            phrases[starts[whole]] = self._phrase_at[nodes[whole]]
+            lengths[starts[whole]] = length
+            starts = starts[open_ended]
+            nodes = nodes[open_ended]
         starts = np.flatnonzero(phrases >= 0)
         ends = starts + lengths[starts]
         # A match that lies inside another is part of it. Two that only overlap both count.
@@ -62,4 +71,8 @@ class PhraseFinder:
         return phrases[starts[outermost]], starts[outermost], ends[outermost]
 
     def _prefix_number(self, word: bytes) -> int:
-        return next(filter(None, (self._prefixes.get(word[:length]) for length in self._prefix_lengths)), 0)
+        """The number of the longest prefix that the word starts with, or 0."""
+        for length in self._prefix_lengths:
+            if number := self._prefixes.get(word[:length]):
+                return number
+        return 0

@@ -16,10 +16,17 @@ END_OF_TEXT = b"\xff"  # never part of UTF-8, so no text can hold it
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _DASHES_AND_ELLIPSIS = "\u2013\u2014\u2026"
 _PUNCTUATION = b".,;:!?()[]|-"
-_MARK, _SPACE = STOP[0], ord(" ")
-_SIMPLER = bytes(
-    _MARK if byte in _PUNCTUATION else byte if byte > 127 or chr(byte).isalnum() else _SPACE for byte in range(256)
-).lower()
+_MARK = STOP[0]
+_SPACE = ord(" ")
+
+
+def _simpler(byte: int) -> int:
+    if byte in _PUNCTUATION:
+        return _MARK
+    return byte if byte > 127 or chr(byte).isalnum() else _SPACE
+
+
+_SIMPLER = bytes(map(_simpler, range(256))).lower()
 
 
 def tokenise(texts: Sequence[str]) -> list[bytes]:

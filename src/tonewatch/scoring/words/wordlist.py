@@ -17,7 +17,9 @@ RULES_VERSION = 1
 # "Not good" is milder than "bad", and what follows "despite" is not the news.
 _FACTORS = {Role.NEGATION: -0.5, Role.CONCESSION: 0.25}
 # How many words may lie between a word and the one that it acts on.
-_SCOPE_GAP, _SUBJECT_GAP, _OBJECT_GAP = 3, 3, 2
+_SCOPE_GAP = 3
+_SUBJECT_GAP = 3
+_OBJECT_GAP = 2
 # Characters scored at a time, which bounds memory and keeps the tokens in the processor's cache.
 _CHUNK = 100_000
 
@@ -61,26 +63,30 @@ class WordList:
         """For each text, the words and phrases that counted, with their values after direction and negation."""
         found: list[list[tuple[str, float]]] = []
         for chunk in _chunks(texts):
-            tokens, *columns = self._count(chunk)
-            first = len(found)
-            found += [[] for _ in chunk]
-            for text, start, end, value in zip(*(column.tolist() for column in columns), strict=True):
-                found[first + text].append((b" ".join(tokens[start:end]).decode(), value))
+            counted = self._count(chunk)
+            by_text: list[list[tuple[str, float]]] = [[] for _ in chunk]
+            for text, start, end, value in zip(
+                counted.texts, counted.starts, counted.ends, counted.values, strict=True
+            ):
+                by_text[text].append((b" ".join(counted.tokens[start:end]).decode(), float(value)))
+            found += by_text
         return found
 
     def _count(self, texts: Sequence[str]) -> _Counted:
         tokens = tokenise(texts)
         entries, starts, ends = self._finder.find(tokens)
-        roles, values = self._roles[entries], self._weights[entries]
+        roles = self._roles[entries]
+        values = self._weights[entries]
         _apply_directions(values, roles, starts, ends)
         _apply_scopes(values, roles, starts, ends)
-        counts = np.flatnonzero(~np.isnan(values))
+        weighted = np.flatnonzero(~np.isnan(values))
         text_numbers = np.cumsum(roles == Role.END_OF_TEXT.value)
-        return _Counted(tokens, text_numbers[counts], starts[counts], ends[counts], values[counts] + 0.0)
+        return _Counted(tokens, text_numbers[weighted], starts[weighted], ends[weighted], values[weighted] + 0.0)
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start, sizes = 0, np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)))
+    start = 0
+    sizes = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)))
     while start < len(texts):
         end = int(sizes.searchsorted(sizes[start] + _CHUNK))
         yield texts[start:end]
@@ -95,7 +101,9 @@ def _apply_directions(values: NDArray[np.float64], roles: NDArray[np.int8], star
     acting = np.flatnonzero(roles != Role.PLAIN.value)
     places = np.flatnonzero((roles[acting] == Role.UP.value) | (roles[acting] == Role.DOWN.value))
     # The last match is always the end of a text, so both neighbours exist and neither is in another text.
-    before, moves, after = acting[places - 1], acting[places], acting[places + 1]
+    before = acting[places - 1]
+    moves = acting[places]
+    after = acting[places + 1]
     has_subject = (roles[before] == Role.AMOUNT.value) & (starts[moves] - ends[before] <= _SUBJECT_GAP)
     has_object = (roles[after] == Role.AMOUNT.value) & (starts[after] - ends[moves] <= _OBJECT_GAP)
     amounts = np.where(has_subject, before, after)[has_subject | has_object]
