@@ -12,14 +12,21 @@ VOCABULARY = [
     "[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *POSITIVE, *NEGATIVE, *PLAIN,
     *string.digits, *(f"##{digit}" for digit in string.digits),
 ]  # fmt: skip
+SIZES = {
+    "vocab_size": len(VOCABULARY),
+    "hidden_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+}
+NLI_LABELS = dict(enumerate(["contradiction", "neutral", "entailment"]))
 
 
 def _bert(labels, **options):
     from transformers import BertConfig, BertForSequenceClassification
 
     torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    config = BertConfig(vocab_size=len(VOCABULARY), id2label=dict(enumerate(labels)), **sizes, **options)
+    config = BertConfig(id2label=dict(enumerate(labels)), **SIZES, **options)
     return BertForSequenceClassification(config)
 
 
@@ -54,3 +61,49 @@ def sentiment_bert(folder):
 
 def entailment_bert(folder):
     return _save(_bert(["contradiction", "neutral", "entailment"], initializer_range=0.25), folder)
+
+
+def _with_bert_tokenizer(model, folder):
+    _save(model, folder)
+    (folder / "tokenizer_config.json").write_text(
+        '{"tokenizer_class": "BertTokenizer", "model_input_names": ["input_ids", "attention_mask"]}'
+    )
+    return folder
+
+
+def entailment_roberta(folder, positions):
+    """With random weights, and a tokenizer that states no longest text."""
+    from transformers import RobertaConfig, RobertaForSequenceClassification
+
+    config = RobertaConfig(id2label=NLI_LABELS, max_position_embeddings=positions, type_vocab_size=2, **SIZES)
+    return _with_bert_tokenizer(RobertaForSequenceClassification(config), folder)
+
+
+def entailment_deberta(folder):
+    """DeBERTa-v3's architecture, with random weights."""
+    from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+    torch.manual_seed(0)
+    config = DebertaV2Config(
+        **SIZES | {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 3},
+        id2label=NLI_LABELS,
+        relative_attention=True,
+        share_att_key=True,
+        position_buckets=16,
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
+        pooler_hidden_size=128,
+        initializer_range=0.1,
+    )
+    return _with_bert_tokenizer(DebertaV2ForSequenceClassification(config), folder)
+
+
+def sentence_bert(folder):
+    """A bare encoder with random weights, and its folder."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    torch.manual_seed(0)
+    model = BertModel(BertConfig(**SIZES)).eval()
+    model.save_pretrained(folder)
+    BertTokenizer(vocab={word: number for number, word in enumerate(VOCABULARY)}).save_pretrained(folder)
+    return model, folder

@@ -134,14 +134,6 @@ def test_batches_hold_every_row_once_and_little_padding(lengths):
     assert all(len(batch) * lengths[batch].max() <= 1024 for batch in batches)
 
 
-@pytest.mark.parametrize(
-    ("features", "dtype"), [({"avx2": True}, torch.float32), ({"avx512_bf16": True}, torch.bfloat16)]
-)
-def test_bf16_only_where_the_processor_has_it(monkeypatch, features, dtype):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
-    assert hardware.choose_precision("auto", torch.device("cpu")) == dtype
-
-
 def test_the_default_scorer_follows_wording_about_as_much_as_subject():
     from wording import effects
 

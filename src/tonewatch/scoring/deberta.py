@@ -5,7 +5,7 @@ every batch and multiplies every token with each. Here they are projected once, 
 padding skips the linear layers, and the last layer finishes only the token that is classified.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor, cat, nn
 from torch.nn.functional import pad
@@ -33,30 +33,46 @@ def _joined(*layers: nn.Linear, gelu: bool = False) -> nn.Module:
     return linear(cat([layer.weight for layer in layers]), cat([layer.bias for layer in layers]), gelu=gelu)
 
 
+class Layout(NamedTuple):
+    """How a batch's real tokens, which lie end to end, make up its texts."""
+
+    slots: Tensor  # (texts, length): the row of each token
+    reach: slice  # the relative positions that occur
+    offsets: Tensor  # (length, length): the relative position of each pair of tokens, within `reach`
+    padding: Tensor  # (texts, 1, length): 0 for a token, and minus infinity for padding
+
+
 class Layer(nn.Module):
     def __init__(self, layer: Any, positions: Tensor) -> None:
         super().__init__()
         attention = layer.attention.self
-        self.heads, self.scale = attention.num_attention_heads, (3 * attention.attention_head_size) ** -0.5
-        self.position_keys, self.position_queries = (
-            (projection(positions) * self.scale).unflatten(1, (self.heads, -1)).transpose(0, 1).contiguous()
-            for projection in (attention.key_proj, attention.query_proj)
-        )
+        self.heads = attention.num_attention_heads
+        # Each score is a sum of three products: content with content, and each with the other's position.
+        self.scale = (3 * attention.attention_head_size) ** -0.5
+        self.position_keys = self._by_head(attention.key_proj(positions))
+        self.position_queries = self._by_head(attention.query_proj(positions))
         self.project = _joined(attention.query_proj, attention.key_proj, attention.value_proj)
-        self.mix, self.mix_norm = _joined(layer.attention.output.dense), layer.attention.output.LayerNorm
-        self.widen, self.narrow = _joined(layer.intermediate.dense, gelu=True), _joined(layer.output.dense)
+        self.mix = _joined(layer.attention.output.dense)
+        self.mix_norm = layer.attention.output.LayerNorm
+        self.widen = _joined(layer.intermediate.dense, gelu=True)
+        self.narrow = _joined(layer.output.dense)
         self.norm = layer.output.LayerNorm
 
-    def attend(self, hidden: Tensor, slots: Tensor, reach: slice, offsets: Tensor, padding: Tensor) -> Tensor:
-        """(texts * length, width), for packed `hidden` whose rows `slots` (texts, length) lays out as texts."""
-        texts, length = slots.shape
-        projected = self.project(hidden).index_select(0, slots.flatten())
+    def _by_head(self, projected: Tensor) -> Tensor:
+        """(heads, positions, head size), already scaled."""
+        scaled: Tensor = projected * self.scale
+        return scaled.view(len(scaled), self.heads, -1).transpose(0, 1).contiguous()
+
+    def attend(self, hidden: Tensor, layout: Layout) -> Tensor:
+        """(texts * length, width), padding included."""
+        texts, length = layout.slots.shape
+        projected = self.project(hidden).index_select(0, layout.slots.flatten())
         query, key, value = projected.view(texts * length, 3, self.heads, -1).permute(1, 2, 0, 3).contiguous()
         shape = (self.heads, texts, length, -1)
-        offsets = offsets.expand(shape)
-        to_position = (query @ self.position_keys[:, reach].mT).view(shape).gather(3, offsets)
-        from_position = (key @ self.position_queries[:, reach].mT).view(shape).gather(3, offsets.mT)
-        bias = to_position.add_(from_position.mT).add_(padding).flatten(0, 1)
+        offsets = layout.offsets.expand(shape)
+        to_position = (query @ self.position_keys[:, layout.reach].mT).view(shape).gather(3, offsets)
+        from_position = (key @ self.position_queries[:, layout.reach].mT).view(shape).gather(3, offsets.mT)
+        bias = to_position.add_(from_position.mT).add_(layout.padding).flatten(0, 1)
         query, key, value = (part.view(self.heads * texts, length, -1) for part in (query, key, value))
         context: Tensor = bias.baddbmm_(query, key.mT, alpha=self.scale).softmax(2) @ value
         return context.view(self.heads, texts * length, -1).transpose(0, 1).flatten(1)
@@ -72,23 +88,24 @@ class FastDeberta(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        encoder = model.deberta.encoder
-        self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
         config = model.config
+        encoder = model.deberta.encoder
+        self.embeddings = model.deberta.embeddings
+        self.pooler = model.pooler
+        self.classifier = model.classifier
         self.head_size = config.hidden_size // config.num_attention_heads
         # Whether texts can lie end to end, with no absolute position or segment of their own.
         self.packable = (
-            not (
-                config.position_biased_input
-                or config.type_vocab_size
-                or self.embeddings.embedding_size != config.hidden_size
-            )
+            not config.position_biased_input
+            and not config.type_vocab_size
+            and self.embeddings.embedding_size == config.hidden_size
             and config.pooler_hidden_act == "gelu"
         )
         positions = encoder.get_rel_embedding()
         self.layers = [Layer(layer, positions) for layer in encoder.layer]
-        longest = positions.new_empty(1, model.config.max_position_embeddings, 0)
-        self.offsets = (encoder.get_rel_pos(longest)[0] + len(positions) // 2).clamp(0, len(positions) - 1)
+        longest_text = positions.new_empty(1, config.max_position_embeddings, 0)
+        relative_positions = encoder.get_rel_pos(longest_text)[0]
+        self.offsets = (relative_positions + len(positions) // 2).clamp(0, len(positions) - 1)
 
     def forward(
         self,
@@ -98,20 +115,31 @@ class FastDeberta(nn.Module):
         features: list[Tensor] | None = None,
     ) -> Tensor:
         """The logits. The texts' mean states after FEATURE_LAYERS are appended to `features`."""
-        length, real = input_ids.shape[1], attention_mask.flatten().nonzero()[:, 0]
-        real = pad(real, (0, -len(real) % ROW_MULTIPLE))
-        slots = (attention_mask.flatten().cumsum(0) - 1).view_as(attention_mask)
-        offsets = self.offsets[:length, :length]
-        reach = slice(int(offsets.min()), int(offsets.max()) + 1)
-        hidden = self.embeddings(input_ids, token_type_ids).flatten(0, 1)[real]
-        layout = slots, reach, offsets - reach.start, attention_mask.to(hidden.dtype).log()[:, None]
-        for number, layer in enumerate(self.layers[:-1], 1):
-            hidden = layer.finish(hidden, layer.attend(hidden, *layout).index_select(0, real))
+        real_tokens = attention_mask.flatten().nonzero()[:, 0]
+        real_tokens = pad(real_tokens, (0, -len(real_tokens) % ROW_MULTIPLE))
+        hidden = self.embeddings(input_ids, token_type_ids).flatten(0, 1)[real_tokens]
+        layout = self._layout(attention_mask, hidden)
+        *earlier, last = self.layers
+        for number, layer in enumerate(earlier, 1):
+            context = layer.attend(hidden, layout).index_select(0, real_tokens)
+            hidden = layer.finish(hidden, context)
             if features is not None and number in FEATURE_LAYERS:
-                features.append(
-                    (hidden[slots].float() * attention_mask[..., None]).sum(1) / attention_mask.sum(1, True)
-                )
-        last = self.layers[-1]
-        hidden = last.finish(hidden[slots[:, 0]], last.attend(hidden, *layout)[::length].contiguous())
+                totals = (hidden[layout.slots].float() * attention_mask[..., None]).sum(1)
+                features.append(totals / attention_mask.sum(1, keepdim=True))
+        # Only each text's first token is classified.
+        length = input_ids.shape[1]
+        context = last.attend(hidden, layout)[::length].contiguous()
+        hidden = last.finish(hidden[layout.slots[:, 0]], context)
         logits: Tensor = self.classifier(self.pooler(hidden[:, None]))
         return logits
+
+    def _layout(self, attention_mask: Tensor, hidden: Tensor) -> Layout:
+        length = attention_mask.shape[1]
+        offsets = self.offsets[:length, :length]
+        reach = slice(int(offsets.min()), int(offsets.max()) + 1)
+        return Layout(
+            slots=(attention_mask.flatten().cumsum(0) - 1).view_as(attention_mask),
+            reach=reach,
+            offsets=offsets - reach.start,
+            padding=attention_mask.to(hidden.dtype).log()[:, None],
+        )

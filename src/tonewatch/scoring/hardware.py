@@ -1,40 +1,68 @@
 """The device, the precision and the batches that suit this machine."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tonewatch.core.errors import ModelError
+from tonewatch.core.errors import ModelError, TonewatchWarning
 
 # Tokens in a batch, padding included. A CPU is fastest when a batch stays in its cache.
-CPU_BATCH, GPU_BATCH = 1024, 16_384
+CPU_BATCH = 1024
+GPU_BATCH = 16_384
 # No token is longer, so nothing that would be kept is cut before tokenising.
 CHARACTERS_PER_TOKEN = 32
 
 
 def choose_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    """`auto` is a GPU that works, or else the CPU. A device that is asked for by name is never replaced."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        name = next(kind for kind, present in available.items() if present)
-    if not available.get(name.partition(":")[0]):
+        best = next(kind for kind in present if present[kind])
+        if fault := _fault(best):
+            warnings.warn(f"The GPU ({best}) cannot be used, so the CPU does the work: {fault}", TonewatchWarning, 2)
+            return torch.device("cpu")
+        return torch.device(best)
+    if not present.get(name.partition(":")[0]):
         raise ModelError(f"The device {name!r} is not available here; use auto or cpu.")
+    if fault := _fault(name):
+        raise ModelError(f"The device {name!r} cannot be used ({fault}); use auto or cpu.")
     return torch.device(name)
+
+
+def _fault(device: str) -> str | None:
+    """PyTorch calls a GPU available even when it has no kernels for it, or no memory on it. Only a trial tells."""
+    try:
+        ones = torch.ones(8, 8, device=device)
+        (ones @ ones).softmax(0).cpu()
+    except (RuntimeError, AssertionError) as error:  # the second from a PyTorch built without that device
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """bf16 only where the hardware has it: emulated, it is slower than fp32."""
-    if name in ("bf16", "fp32"):
-        return torch.bfloat16 if name == "bf16" else torch.float32
-    if name != "auto":
+    if name == "auto":
+        return torch.bfloat16 if _has_bf16(device) else torch.float32
+    if name == "fp32":
+        return torch.float32
+    if name != "bf16":
         raise ModelError(f"The precision is auto, bf16 or fp32, not {name!r}.")
+    # Apple's GPUs run bf16 when asked, though `auto` does not choose it for them.
+    if device.type != "mps" and not _has_bf16(device):
+        raise ModelError(
+            f"This machine's {device.type.upper()} has no bf16 arithmetic; use the precision auto or fp32."
+        )
+    return torch.bfloat16
+
+
+def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has = torch.cpu.get_capabilities()
-        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
-    return torch.bfloat16 if native else torch.float32
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def batch_tokens(device: torch.device) -> int:

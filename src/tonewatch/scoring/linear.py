@@ -11,6 +11,8 @@ for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_limit, "128")
 # Rows are padded to a multiple of this, since oneDNN builds a kernel for every shape that it meets.
 ROW_MULTIPLE = 32
+# The number of rows that the weights' layout is chosen for.
+_USUAL_ROWS = 512
 
 
 class PackedLinear(nn.Module):
@@ -18,12 +20,12 @@ class PackedLinear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 512)
-        self.offset = None if bias is None else bias.detach().clone()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        self.bias = None if bias is None else bias.detach().clone()
         self.activation: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, values: Tensor) -> Tensor:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(values, self.packed, self.offset, *self.activation)
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(values, self.packed, self.bias, *self.activation)
         return result
 
 
@@ -39,9 +41,10 @@ def linear(weight: Tensor, bias: Tensor, *, gelu: bool = False) -> nn.Module:
     """The fastest form of a layer on its device."""
     if can_pack(weight.device):
         return PackedLinear(weight, bias, gelu)
-    joined = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-    joined.weight, joined.bias = nn.Parameter(weight), nn.Parameter(bias)
-    return nn.Sequential(joined, nn.GELU()) if gelu else joined
+    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    layer.weight = nn.Parameter(weight)
+    layer.bias = nn.Parameter(bias)
+    return nn.Sequential(layer, nn.GELU()) if gelu else layer
 
 
 def pack_layers(model: nn.Module) -> None:
@@ -55,6 +58,6 @@ def pack_layers(model: nn.Module) -> None:
 def weights_of(layer: nn.Module) -> tuple[Tensor, Tensor]:
     """The weight and bias of a plain layer, or of one from `linear`."""
     if isinstance(layer, PackedLinear):
-        return layer.packed.to_dense(), torch.as_tensor(layer.offset)
+        return layer.packed.to_dense(), torch.as_tensor(layer.bias)
     weight, bias = layer.parameters()
     return weight, bias

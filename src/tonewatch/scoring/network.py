@@ -8,26 +8,30 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+from transformers.models.auto.modeling_auto import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES
 
 from tonewatch.core.errors import ModelError
 from tonewatch.scoring import deberta
 from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, batch_tokens, batches, choose_device, choose_precision
-from tonewatch.scoring.hub import ModelFiles
 from tonewatch.scoring.linear import pack_layers
+from tonewatch.scoring.model_files import ModelFiles
 
 CLASSIFIER_TOKENS = 128  # as in the paper's code
 
+# A row per text: its logits, and its features if they were asked for.
 Reading = tuple[NDArray[np.float64], NDArray[np.float32]]
 
 
 class Network:
+    # The 8-bit forward pass, in a twin made by `in_8_bits`.
     rounded: Callable[[Sequence[Sequence[int]]], Reading] | None = None
 
     def __init__(self, files: ModelFiles, device: str, precision: str) -> None:
         self.device = choose_device(device)
         self.tokenizer, model = _load(files, choose_precision(precision, self.device))
-        limit = min(self.tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 512))
-        self.max_tokens = limit if files.kind == "entailment" else min(limit, CLASSIFIER_TOKENS)
+        self.max_tokens = min(self.tokenizer.model_max_length, _positions(model))
+        if files.kind != "entailment":
+            self.max_tokens = min(self.max_tokens, CLASSIFIER_TOKENS)
         self.outputs = len(files.labels)
         model.to(self.device).eval().requires_grad_(False)
         self.is_deberta = deberta.supports(model.config) and files.kind == "entailment"
@@ -41,31 +45,40 @@ class Network:
 
     def logits(self, texts: Sequence[str], hypotheses: Sequence[str] | None = None) -> NDArray[np.float64]:
         """A row per text, in order. Only the text is ever cut, never its hypothesis."""
-        return self.read(texts, hypotheses, features=False)[0]
+        logits, _ = self.read(texts, hypotheses, features=False)
+        return logits
 
     def read(self, texts: Sequence[str], hypotheses: Sequence[str] | None, *, features: bool) -> Reading:
         """The logits and, if asked of DeBERTa, each text's features."""
-        result, states = np.empty((len(texts), self.outputs)), [np.empty(0, np.float32)] * len(texts)
+        logits = np.empty((len(texts), self.outputs))
         if not texts:
-            return result, np.empty((0, 0), np.float32)
+            return logits, np.empty((0, 0), np.float32)
         encoded = self.tokenizer(
             [text[: self.max_tokens * CHARACTERS_PER_TOKEN] for text in texts],
-            hypotheses and list(hypotheses),
+            list(hypotheses) if hypotheses else None,
             truncation="only_first",
             max_length=self.max_tokens,
         )
         if self.rounded:
             return self.rounded(encoded["input_ids"])
+        states = [np.empty(0, np.float32)] * len(texts)
         lengths = np.array([len(ids) for ids in encoded["input_ids"]])
         for rows in batches(lengths, batch_tokens(self.device)):
-            batch = self.tokenizer.pad({name: [values[row] for row in rows] for name, values in encoded.items()})
-            found: list[torch.Tensor] = []
-            with torch.inference_mode():
-                tensors = {name: torch.tensor(values, device=self.device) for name, values in batch.items()}
-                result[rows] = self.forward(**tensors, **{"features": found} if features else {}).float().cpu().numpy()
-            for row, state in zip(rows, torch.hstack(found).cpu().numpy() if found else (), strict=False):
+            padded = self.tokenizer.pad({name: [values[row] for row in rows] for name, values in encoded.items()})
+            logits[rows], batch_states = self._read_batch(padded, features)
+            for row, state in zip(rows, batch_states, strict=True):
                 states[row] = state
-        return result, np.stack(states)
+        return logits, np.stack(states)
+
+    @torch.inference_mode()
+    def _read_batch(self, padded: Any, features: bool) -> Reading:
+        inputs = {name: torch.tensor(values, device=self.device) for name, values in padded.items()}
+        if not features:
+            logits = self.forward(**inputs)
+            return logits.float().cpu().numpy(), np.empty((len(logits), 0), np.float32)
+        by_layer: list[torch.Tensor] = []
+        logits = self.forward(**inputs, features=by_layer)
+        return logits.float().cpu().numpy(), torch.hstack(by_layer).cpu().numpy()
 
     def calibrate(self, texts: Sequence[str], hypotheses: Sequence[str]) -> bytes | None:
         """What `in_8_bits` needs, or None where that would be no faster."""
@@ -87,19 +100,43 @@ class Network:
 
 
 def _load(files: ModelFiles, dtype: torch.dtype) -> tuple[Any, Any]:
+    """The tokenizer and the model."""
     transformers.logging.disable_progress_bar()
     try:
+        config = _config(files)
         # A headline that spells "[SEP]" or "</s>" stays text.
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            files.folder, split_special_tokens=True, padding_side="right", trust_remote_code=False
+            files.folder, config=config, split_special_tokens=True, padding_side="right", trust_remote_code=False
         )
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            files.folder, dtype=dtype, output_loading_info=True, trust_remote_code=False
+            files.folder, config=config, dtype=dtype, output_loading_info=True, trust_remote_code=False
         )
     except Exception as error:  # damaged files fail in many ways, in several libraries
-        raise ModelError(f"The model {files.name} cannot be loaded: {str(error).strip().splitlines()[0]}") from error
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"The model {files.name} cannot be loaded: {cause}") from error
     if report["missing_keys"]:
         raise ModelError(
             f"The model {files.name} lacks the weights {min(report['missing_keys'])}; its scores would be random."
         )
     return tokenizer, model
+
+
+def _config(files: ModelFiles) -> Any:
+    written = files.config()
+    if "model_type" in written:
+        return transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+    # Models saved by early versions of the library, such as finbert-tone, name only their class.
+    classes = written.get("architectures", [])
+    for model_type, class_name in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES.items():
+        if class_name in classes:
+            return transformers.AutoConfig.for_model(model_type, **written)
+    raise ValueError("its config.json has no model_type, and its architectures name no known classifier.")
+
+
+def _positions(model: Any) -> int:
+    """The most tokens that the model takes. Many tokenizers do not say."""
+    positions: int = getattr(model.config, "max_position_embeddings", 512)
+    # RoBERTa and its kin number their positions from one past the padding token's.
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding: int | None = getattr(table, "padding_idx", None)
+    return positions if padding is None else positions - padding - 1

@@ -60,7 +60,8 @@ def _spread_out(row: Floats) -> None:
     half = len(row) // 2
     while half % 16 == 0:
         for start in range(0, len(row), 2 * half):
-            low, high = row[start : start + half], row[start + half : start + 2 * half]
+            low = row[start : start + half]
+            high = row[start + half : start + 2 * half]
             for k in range(half):
                 low[k], high[k] = low[k] + high[k], low[k] - high[k]
         half //= 2
@@ -75,7 +76,8 @@ def spread_out(rows: Floats) -> None:
 @_inner
 def _round_row(row: Floats, centre: Floats, gain: Floats, spare: Floats, rounded: Bytes) -> Any:
     """Returns the size of one step."""
-    bits, largest = spare.view(np.int32), np.int32(1)
+    bits = spare.view(np.int32)
+    largest = np.int32(1)
     for k in range(len(row)):
         spare[k] = (row[k] - centre[k]) * gain[k]
     _spread_out(spare)
@@ -101,9 +103,12 @@ def activate(
     outlier_weights: Floats, rounded: Bytes, hidden: Floats,
 ) -> None:  # fmt: skip
     """GELU, rounded for the next product. The outlying channels' part of that product is added to `hidden` now."""
-    row, spare = np.empty(len(centre), np.float32), np.empty(len(centre), np.float32)
+    row = np.empty(len(centre), np.float32)
+    spare = np.empty(len(centre), np.float32)
     for t in range(len(sums)):
-        step, products, target = steps[t], sums[t], hidden[t]
+        step = steps[t]
+        products = sums[t]
+        target = hidden[t]
         for k in range(len(row)):
             row[k] = _gelu(_F(products[k]) * step * scale[k] + bias[k])
         steps[t] = _round_row(row, centre, gain, spare, rounded[t])
@@ -127,7 +132,11 @@ def add_and_norm(
 ) -> None:
     width = _F(len(bias))
     for t in range(len(sums)):
-        step, products, row, total, squares = steps[t], sums[t], hidden[t], _F(0), _F(0)
+        step = steps[t]
+        products = sums[t]
+        row = hidden[t]
+        total = _F(0)
+        squares = _F(0)
         for k in range(len(row)):
             row[k] += _F(products[k]) * step * scale[k] + bias[k]
             total += row[k]
@@ -145,29 +154,39 @@ def attend(
     position_queries: Floats, offsets: Indices, first_only: bool, context: Floats,
 ) -> None:  # fmt: skip
     """Disentangled attention within each text. `offsets` maps i - j, from its middle, to a relative position."""
-    heads, middle = len(position_keys), len(offsets) // 2
-    width, longest, damping = heads * HEAD, np.diff(starts).max(), _F((3 * HEAD) ** -0.5)
-    parts, weights = np.empty((3, longest, HEAD), np.float32), np.zeros(longest + 16, np.float32)
+    heads = len(position_keys)
+    middle = len(offsets) // 2
+    width = heads * HEAD
+    longest = np.diff(starts).max()
+    damping = _F((3 * HEAD) ** -0.5)
+    parts = np.empty((3, longest, HEAD), np.float32)
+    weights = np.zeros(longest + 16, np.float32)
     mixed = np.empty(HEAD, np.float32)
     for text in range(len(starts) - 1):
-        start, length = starts[text], starts[text + 1] - starts[text]
+        start = starts[text]
+        length = starts[text + 1] - starts[text]
         for head in range(heads):
-            keys, queries = position_keys[head], position_queries[head]
+            keys = position_keys[head]
+            queries = position_queries[head]
             for part in range(3):
                 column = np.uint64(part * width + head * HEAD)
                 for i in range(length):
-                    step, products = steps[start + i], sums[start + i]
+                    step = steps[start + i]
+                    products = sums[start + i]
                     for k in range(HEAD):
                         at = column + np.uint64(k)
                         parts[part, i, k] = _F(products[at]) * step * scale[at] + bias[at]
             for i in range(1 if first_only else length):
-                highest, total = _F(-1e30), _F(0)
+                highest = _F(-1e30)
+                total = _F(0)
                 for j in range(length):
-                    offset, score = np.uint64(offsets[np.uint64(middle + i - j)]), _F(0)
+                    offset = np.uint64(offsets[np.uint64(middle + i - j)])
+                    score = _F(0)
                     for k in range(HEAD):
                         query = parts[0, i, k]
                         score += query * keys[offset, k] + parts[1, j, k] * (query * damping + queries[offset, k])
-                    weights[j], highest = score, max(highest, score)
+                    weights[j] = score
+                    highest = max(highest, score)
                 for j in range((length + 15) // 16 * 16):  # whole vectors
                     weights[j] = _exp(min(weights[j] - highest, _F(0)))
                 for k in range(HEAD):
