@@ -1,5 +1,6 @@
 """A real HTTP server on loopback whose replies the test scripts."""
 
+import json
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -25,14 +26,18 @@ class FeedServer(ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, host="127.0.0.1", port=0, routes=None):
+    def __init__(self, host="127.0.0.1", port=0, routes=None, tls=None):
         super().__init__((host, port), _Handler)
-        self.routes, self.requests = {} if routes is None else routes, defaultdict(list)
+        self.routes = {} if routes is None else routes
+        self.requests = defaultdict(list)
+        self.scheme = "https" if tls else "http"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def serve(self, path, reply):
         self.routes[path] = reply
-        return "http://{}:{}{}".format(*self.server_address, path)
+        return "{}://{}:{}{}".format(self.scheme, *self.server_address, path)
 
     def __exit__(self, *_):
         self.shutdown()
@@ -52,6 +57,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             for chunk in [body] if isinstance(body, bytes) else body:
                 self.wfile.write(chunk)
+
+    def do_POST(self):
+        self.json = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.do_GET()
 
     def log_message(self, *_):
         pass

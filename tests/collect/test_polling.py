@@ -16,9 +16,7 @@ from tonewatch import InputError, Monitor, SourceOptions
 from tonewatch.collect.addresses import is_public_ip
 from tonewatch.collect.download import open_downloader
 
-pytestmark = pytest.mark.usefixtures("engine")
-
-pytestmark = pytest.mark.filterwarnings("ignore::tonewatch.TonewatchWarning")
+pytestmark = [pytest.mark.usefixtures("engine"), pytest.mark.filterwarnings("ignore::tonewatch.TonewatchWarning")]
 GOOD = rss(item("Port reopens"))
 
 
@@ -188,7 +186,7 @@ def test_health_rate_and_silence(monitor, server, skip_ahead):
 
 
 def test_managing_sources_on_the_command_line(server):
-    url = server.serve("/feed", rss(item("Port reopens"), title="[bold]Hope&#155;31m"))
+    url = server.serve("/feed", rss(item("Port reopens"), title="[bold]Hope&#157;31m"))
     shown = cli("add", url.replace("//", "//me:secret@")).stdout + cli("sources").stdout + cli("sources", "opml").stdout
     assert server.requests["/feed"][0]["Authorization"].startswith("Basic")
     assert "[bold]Hope 31m" in shown

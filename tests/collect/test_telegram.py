@@ -3,11 +3,13 @@
 import asyncio
 import json
 import stat
+import threading
 from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 import pytest
+from filelock import FileLock
 from telethon import TelegramClient, errors, functions, types
 
 import tonewatch
@@ -15,6 +17,7 @@ from feed_server import item, rss
 from helpers import MONDAY
 from tonewatch import Monitor, SourceOptions
 from tonewatch.collect import telegram
+from tonewatch.collect.posts import read_export
 
 pytestmark = pytest.mark.filterwarnings("ignore::tonewatch.TonewatchWarning")
 CHANNEL = types.Channel(
@@ -80,8 +83,8 @@ def transport(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def monitor(tiny_finbert):
-    with Monitor(telegram_api_id=1, telegram_api_hash=API_HASH, tone_model=tiny_finbert, topics=[]) as monitor:
+def monitor():
+    with Monitor(telegram_api_id=1, telegram_api_hash=API_HASH, topics=[]) as monitor:
         with pytest.warns(tonewatch.TonewatchWarning, match="telegram.org/tos/content-licensing"):
             monitor.add("https://t.me/TarnbyWire", SourceOptions(since="2024-01-01"))
         yield monitor
@@ -153,15 +156,17 @@ def test_albums_formatting_forwards_and_service_messages(monitor, transport):
     assert rows["outlet", "url"].row(0) == ("Tarnby Wire", "https://t.me/tarnbywire/3")
 
 
-def test_an_edit_is_rescored_only_when_its_text_changed(monitor, transport):
+def test_an_edit_is_rescored_only_when_its_text_changed(monitor, transport, tiny_finbert):
     done = []
     for edit, text in enumerate(["profits soar", "profits soar", "profits collapse"]):
         transport.posts = [post(1, text, edit_date=MONDAY + timedelta(edit))]
         monitor.fetch()
-        done.append(monitor.score().done)
+        with Monitor(tone_model=tiny_finbert, topics=[]) as scoring:
+            done.append(scoring.score().done)
+            scores = scoring.export("articles")["score"]
     assert done == [1, 0, 1]
     assert titles(monitor) == ["profits collapse"]
-    assert monitor.export("articles")["score"][0] < -0.8
+    assert scores[0] < -0.8
 
 
 def test_credentials_and_the_login_file_stay_private(monitor, transport):
@@ -206,6 +211,49 @@ def test_desktop_exports_meet_the_live_channel(monitor, transport, export):
     assert monitor.fetch().added == monitor.add("result.json").added == 0
     rows = monitor.export("articles").select("title", pl.col("published").dt.hour(), "forwarded").rows()
     assert rows == [("Oil slumps 5%", 2, False), ("Older format", 6, True), ("Rich post", 7, False)]
+
+
+def test_an_export_s_control_characters_and_stray_bytes_cost_nothing_else():
+    written = b"Caf\xc3\xa9 \\x01won\xe2\x80\x99t \xff close C:\\\\x41"
+    export = json.dumps(CHAT | {"messages": [MESSAGES[2]]}).encode().replace(b"Older format", written)
+    (only,), _ = read_export(export, "result.json")
+    assert only.title == "Caf\u00e9 \x01won\u2019t \ufffd close C:\\x41"
+
+
+def test_a_whole_account_s_export_says_what_it_lacks():
+    def account(chat):
+        return json.dumps({"about": "", "chats": {"list": [PRIVATE]}, "left_chats": {"list": [chat]}}).encode()
+
+    with pytest.warns(tonewatch.TonewatchWarning, match="only the posts that you made"):
+        assert len(read_export(account(CHAT), "result.json")[0]) == 3
+    with pytest.raises(tonewatch.InputError, match="Export chat history"):
+        read_export(account(CHAT | {"messages": []}), "result.json")
+
+
+def test_two_fetches_take_turns_at_the_login(monitor, transport, monkeypatch):
+    transport.posts = [post(1)]
+    other = FileLock(telegram.login_file().with_suffix(".lock"), thread_local=False)
+    other.acquire()
+    monkeypatch.setattr(telegram, "LOGIN_PATIENCE", 0)
+    with pytest.warns(tonewatch.TonewatchWarning, match="left for the next fetch"):
+        assert not monitor.fetch().failed
+    monkeypatch.setattr(telegram, "LOGIN_PATIENCE", 30)
+    threading.Timer(0.2, other.release).start()
+    assert monitor.fetch().added == 1
+
+
+def test_three_wrong_login_codes_are_a_clear_error(transport, monkeypatch):
+    def answer(request):
+        if isinstance(request, functions.auth.SendCodeRequest):
+            return types.auth.SentCode(types.auth.SentCodeTypeApp(5), "hash")
+        if isinstance(request, functions.auth.SignInRequest):
+            raise errors.PhoneCodeInvalidError(request)
+        raise errors.AuthKeyUnregisteredError(request)
+
+    monkeypatch.setattr(transport, "answer", answer)
+    monkeypatch.setattr("builtins.input", lambda prompt: "15550100" if "phone" in prompt else "00000")
+    with pytest.raises(tonewatch.InputError, match="3 consecutive sign-in attempts"):
+        asyncio.run(telegram.log_in((1, API_HASH)))
 
 
 def test_the_authors_dataset_brings_its_scores_and_relevances():

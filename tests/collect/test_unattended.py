@@ -7,10 +7,14 @@ import time
 from email.utils import formatdate
 from pathlib import Path
 
+import pytest
+
 from feed_server import item, rss
 from helpers import COMMAND, cli, headlines
-from kills import kill_and_rerun
+from killing import kill_and_rerun
 from tonewatch import Monitor
+
+pytestmark = pytest.mark.slow
 
 
 def wait_for(process, text):

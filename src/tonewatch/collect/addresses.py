@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
+from tonewatch.collect.credentials import without_password as without_password
+
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _TRACKING = (
@@ -44,11 +46,8 @@ def is_plainly_local(host: str) -> bool:
 def site_of(url: str | None) -> str | None:
     """The host that stands for a publisher, or None if this one says nothing about who publishes."""
     host = re.sub(r"^(?:(?:www\d?|feeds?|rss|m|amp|edition)\.)+(?=.+\.)", "", host_of(url))
-    return None if "." not in host or host[-1].isdigit() or host in _SHARED_HOSTS else host
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+    is_name = "." in host and not host[-1].isdigit()
+    return host if is_name and host not in _SHARED_HOSTS else None
 
 
 def same_page(url: pl.Expr) -> pl.Expr:

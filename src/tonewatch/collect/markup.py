@@ -1,37 +1,36 @@
-"""XML as it is really published."""
+"""The text of a feed or a list of feeds, in the charset that it declares."""
 
+import codecs
 import re
-from typing import TypeAlias
+from contextlib import suppress
 
-from lxml import etree
-
-Element: TypeAlias = etree._Element
-
-# A recovering parser drops the text around a bare & or <, and HTML's entities. Escaping them first keeps it, and
-# leaves a document's own entities, which could expand without bound, as text.
-_BARE = re.compile(
-    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)|<(?![A-Za-z_/!?])", re.DOTALL
-)
-_ESCAPED = {"&": "&amp;", "<": "&lt;"}
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_DECLARATION = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.IGNORECASE)
+# Publishers who name the first use the second, which contains it.
+_SUPERSETS = {"ascii": "utf-8", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 
 
-def parse_xml(text: str) -> Element | None:
-    repaired = _BARE.sub(lambda match: _ESCAPED.get(match[0], match[0]), text[max(0, text.find("<")) :])
-    parser = etree.XMLParser(
-        recover=True, encoding="utf-8", resolve_entities=False, no_network=True, remove_comments=True
-    )
+def declared_text(data: bytes, header_charset: str | None = None) -> str:
+    """A byte-order mark counts first, then the HTTP header, then the XML declaration (RFC 7303). The default is UTF-8.
+
+    feedparser would answer one stray byte by guessing another charset, which garbles all the rest.
+    """
+    for mark, charset in _BYTE_ORDER_MARKS.items():
+        if data.startswith(mark):
+            return data.decode(charset, errors="replace")
+    declaration = _DECLARATION.match(data)
+    header = _codec(header_charset)
+    own = _codec(declaration[1].decode()) if declaration else None
+    if header:
+        with suppress(UnicodeError):  # a server's default may not fit the file that it serves
+            return data.decode(header)
+    return data.decode(own or header or "utf-8", errors="replace")
+
+
+def _codec(charset: str | None) -> str | None:
     try:
-        return etree.fromstring(repaired.encode(errors="replace"), parser)
-    except etree.XMLSyntaxError:
+        b"<".decode(charset or "unknown", errors="replace")  # refuses the codecs that are not for text
+        name = codecs.lookup(charset or "unknown").name
+    except (LookupError, ValueError):
         return None
-
-
-def local_name(element: Element) -> str:
-    return element.tag.rpartition("}")[2].lower() if isinstance(element.tag, str) else ""
-
-
-def text_of(element: Element | None) -> str | None:
-    if element is None:
-        return None
-    text = etree.tostring(element, method="text", encoding="unicode", with_tail=False) if len(element) else element.text
-    return (text or "").strip() or None
+    return _SUPERSETS.get(name, name)

@@ -1,26 +1,29 @@
 """Lists of feeds, in and out."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 from lxml import etree
 
-from tonewatch.collect.markup import local_name, parse_xml
+from tonewatch.collect.markup import declared_text
 from tonewatch.collect.sources import Source
-from tonewatch.core.errors import InputError
+from tonewatch.core.errors import InputError, TonewatchWarning
 
 STARTER = Path(__file__).with_name("starter.opml")
 
 
-def read_opml(text: str, name: str) -> dict[str, str | None]:
+def read_opml(data: bytes | str, name: str) -> dict[str, str | None]:
     """Each feed's address, with its outlet if the list is one of ours. Other lists name feeds, not newsrooms."""
-    root = parse_xml(text)
-    if root is None or local_name(root) != "opml":
+    text = data if isinstance(data, str) else declared_text(data)
+    # Lists often hold a bare ampersand, which an HTML parser keeps. It also puts names in lower case.
+    root = etree.fromstring(b"<html>" + text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
+    if root.find(".//opml") is None:
         raise InputError(f"{name} is not an OPML file.")
-    outlines = [
-        {str(key).lower(): str(value).strip() for key, value in outline.items()} for outline in root.iter("{*}outline")
-    ]
-    feeds = {outline["xmlurl"]: outline.get("outlet") for outline in outlines if outline.get("xmlurl")}
+    feeds = {}
+    for outline in root.iter("outline"):
+        if address := outline.get("xmlurl", "").strip():
+            feeds[address] = outline.get("outlet", "").strip() or None
     if not feeds:
         raise InputError(f"{name} lists no feeds.")
     return feeds
@@ -31,6 +34,9 @@ def write_opml(sources: Iterable[Source]) -> bytes:
     etree.SubElement(etree.SubElement(root, "head"), "title").text = "Tonewatch feeds"
     body = etree.SubElement(root, "body")
     for source in sources:
+        if source.name != (source.feed_url or source.location):
+            message = f"{source.name} is listed without its key or password. Put that back before you use the list."
+            warnings.warn(message, TonewatchWarning, stacklevel=3)
         outline = etree.SubElement(body, "outline", type="rss", text=source.outlet or source.name, xmlUrl=source.name)
         if source.outlet:
             outline.set("outlet", source.outlet)

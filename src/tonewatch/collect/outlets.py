@@ -6,59 +6,33 @@ from dataclasses import dataclass, field
 
 from tonewatch.tables.columns import name_key
 
-_SECTION_WORDS = frozenset(
-    [
-        "all",
-        "and",
-        "articles",
-        "atom",
-        "blog",
-        "breaking",
-        "business",
-        "economy",
-        "feed",
-        "feeds",
-        "finance",
-        "front",
-        "headlines",
-        "home",
-        "homepage",
-        "international",
-        "latest",
-        "main",
-        "markets",
-        "news",
-        "page",
-        "politics",
-        "posts",
-        "rss",
-        "science",
-        "sport",
-        "sports",
-        "stories",
-        "tech",
-        "technology",
-        "top",
-        "uk",
-        "us",
-        "world",
-    ]
+_SECTION_WORD = re.compile(
+    "all|and|articles|atom|blog|breaking|business|economy|feeds?|finance|front|headlines|home|homepage|international|"
+    "latest|main|markets|news|page|politics|posts|rss|science|sports?|stories|tech|technology|top|uk|us|world"
 )
+_SEPARATOR = re.compile(r"\s[-|>:/\u2013\u2014\u00b7\u00bb]+\s|:\s")
 
 
 def newsroom_name(feed_title: str | None, site: str | None) -> str | None:
     """The part of a title such as "World news | The Courier" that names the newsroom and not the section."""
-    parts = re.split(
-        r"\s[-|>:/\u2013\u2014\u00b7\u00bb]+\s|:\s", " ".join(html.unescape(feed_title or "")[:300].split())
-    )
-    names = [part for part in parts if set(re.findall(r"\w+", part.casefold().replace(".", ""))) - _SECTION_WORDS]
-    labels = [label for label in (site or "").split(".")[:-1] if len(label) > 2 and label not in _SECTION_WORDS]
+    title = " ".join(html.unescape(feed_title or "")[:300].split())
+    names = [part for part in _SEPARATOR.split(title) if not _is_section(part)]
+    for name in names:
+        if site and _resembles(name, site):
+            return name
+    return names[0] if names else None
 
-    def resembles_site(name: str) -> bool:
-        key, initials = name_key(name), "".join(word[0] for word in name.casefold().removeprefix("the ").split())
-        return any(label in key or key in label or label == initials for label in labels)
 
-    return next(filter(resembles_site, names), names[0] if names else None)
+def _is_section(name: str) -> bool:
+    words = re.findall(r"\w+", name.casefold().replace(".", ""))
+    return all(_SECTION_WORD.fullmatch(word) for word in words)
+
+
+def _resembles(name: str, site: str) -> bool:
+    key = name_key(name)
+    initials = "".join(word[0] for word in name.casefold().removeprefix("the ").split())
+    labels = [label for label in site.split(".")[:-1] if len(label) > 2 and not _SECTION_WORD.fullmatch(label)]
+    return any(label in key or key in label or label == initials for label in labels)
 
 
 def alias_key(name: str) -> str:
@@ -76,10 +50,13 @@ class Newsrooms:
         """A name that the user chose settles it, then a known site, then the name. A new site is noted."""
         keys = [alias_key(alias) for alias in (site, name) if alias]
         if chosen and keys[0] in self.aliases:
-            del keys[:-1]
-        outlet = next((self.aliases[key] for key in keys if key in self.aliases), name)
+            keys = keys[-1:]  # the site stays with the outlet that has it
         # A new name on a known site is only a section's, and another newsroom may use it too.
-        for key in keys if keys[0] not in self.aliases else ():
+        if keys[0] in self.aliases:
+            return self.aliases[keys[0]]
+        outlet = self.aliases.get(keys[-1], name)
+        for key in keys:
             if key not in self.aliases:
-                self.aliases[key] = self.learnt[key] = outlet
+                self.aliases[key] = outlet
+                self.learnt[key] = outlet
         return outlet

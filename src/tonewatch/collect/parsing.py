@@ -1,18 +1,17 @@
-"""Items from RSS, RDF, Atom and JSON Feed, and feed addresses from web pages.
+"""Items from RSS, RDF, Atom and JSON Feed, and feed addresses from web pages."""
 
-Only a few fields are needed, and they are taken as written. The fast feed libraries lose text after a bare ampersand
-or drop the publisher's own date, and feedparser is many times slower than the network.
-"""
-
+import html
+import io
 import json
 import re
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
+import feedparser
 from lxml import etree
 
-from tonewatch.collect.addresses import host_of, site_of
-from tonewatch.collect.markup import Element, local_name, parse_xml, text_of
+from tonewatch.collect.addresses import host_of, site_of, without_password
+from tonewatch.collect.markup import declared_text
 from tonewatch.collect.outlets import newsroom_name
 from tonewatch.collect.sources import Item, SourceError
 from tonewatch.tables.decoding import json_text
@@ -21,8 +20,12 @@ SUMMARY_LENGTH = 2_000
 _AGGREGATORS = ("news.google.com", "www.bing.com", "news.yahoo.com")
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml")
 _USUAL_PATHS = ("/feed", "/rss", "/feed.xml", "/rss.xml", "/atom.xml", "/index.xml")
-# Extensions whose `title` or `description` is about a picture or an episode, not the item.
-_OTHER_VOCABULARIES = ("mrss", "itunes", "media:")
+_ROOT = re.compile(r"<((?:\w{1,20}:)?(?:rss|rdf|feed)|html|body)[\s>]", re.IGNORECASE)
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
+_SURELY_HTML = re.compile(r"</\w+>|&#?\w+;")
+# feedparser would read AT&T as an entity, and write AT&T;
+_CDATA_OR_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,32};)", re.DOTALL)
+_NUMBERED_CHARACTER = re.compile(r"&#(?:[xX][0-9a-fA-F]+|[0-9]+);")
 
 
 class NotAFeedError(SourceError):
@@ -31,6 +34,7 @@ class NotAFeedError(SourceError):
 
 class _Entry(NamedTuple):
     title: str | None
+    plain_title: bool
     published: str | None
     link: str | None
     guid: str | None
@@ -39,26 +43,50 @@ class _Entry(NamedTuple):
     origin_url: str | None = None
 
 
-def parse_feed(text: str, url: str) -> list[Item]:
-    title, home, entries = _read_json(text) if text.lstrip().startswith("{") else _read_xml(text)
-    home = _web_link(url, home) or url
+class _Feed(NamedTuple):
+    title: str | None
+    home: str | None
+    entries: list[_Entry]
+
+
+def parse_feed(data: bytes | str, url: str, charset: str | None = None) -> list[Item]:
+    """`charset` is the one in the HTTP header, if any."""
+    text = data if isinstance(data, str) else declared_text(data, charset)
+    url = without_password(url)  # a relative link would inherit the key
+    feed = _read_json(text) if text.lstrip().startswith("{") else _read_xml(text, url)
+    home = _web_link(url, feed.home) or url
     site = site_of(home)
-    outlet = newsroom_name(title, site) or site or host_of(url)
+    outlet = newsroom_name(feed.title, site) or site or host_of(url)
     aggregator = host_of(home) in _AGGREGATORS or host_of(url) in _AGGREGATORS
-    return [_item(entry, url, outlet, site, aggregator) for entry in entries]
+    return [_item(entry, url, outlet, site, aggregator) for entry in feed.entries]
 
 
 def _item(entry: _Entry, base: str, outlet: str, site: str | None, aggregator: bool) -> Item:
-    """An outlet's name at the end of a title is not the headline's wording, so it goes."""
-    title, summary = entry.title or entry.summary, entry.summary and entry.summary[:SUMMARY_LENGTH]
-    if not entry.title:  # a microblog's post
-        title, summary = summary, None
-    headline, _, suffix = (title or "").rpartition(" - ")
-    credited = entry.origin or (suffix if aggregator and headline else None)
-    if credited and (aggregator or (title or "").endswith(f" - {credited}")):
-        outlet, site, summary = credited, site_of(entry.origin_url), None
-    title = title and title.removesuffix(f" - {outlet}").removesuffix(f" | {outlet}")
-    return Item(title, entry.published, _web_link(base, entry.link), entry.guid, summary, outlet, site)
+    title = entry.title or ""
+    summary = (entry.summary or "")[:SUMMARY_LENGTH]
+    if not title:  # a microblog's post
+        title = summary
+        summary = ""
+    headline, _, suffix = title.rpartition(" - ")
+    credited = entry.origin
+    if aggregator and headline and not credited:
+        credited = suffix
+    if credited and (aggregator or title.endswith(f" - {credited}")):
+        outlet = credited
+        site = site_of(entry.origin_url)
+        summary = ""  # only a link to the article
+    # An outlet's name at the end of a title is not the headline's wording.
+    title = title.removesuffix(f" - {outlet}").removesuffix(f" | {outlet}")
+    return Item(
+        title=title or None,
+        published=entry.published,
+        url=_web_link(base, entry.link),
+        guid=entry.guid,
+        summary=summary or None,
+        outlet=outlet,
+        site=site,
+        plain_title=entry.plain_title,
+    )
 
 
 def _web_link(base: str, link: str | None) -> str | None:
@@ -71,89 +99,106 @@ def _web_link(base: str, link: str | None) -> str | None:
     return joined if joined.lower().startswith(("http://", "https://")) else None
 
 
-def _read_xml(text: str) -> tuple[str | None, str | None, list[_Entry]]:
-    root = parse_xml(text)
-    if root is None or (kind := local_name(root)) not in ("rss", "rdf", "feed"):
+def _read_xml(text: str, url: str) -> _Feed:
+    headers = {"content-type": "application/xml; charset=utf-8"}
+    if "xml:base" in text:  # given an address, feedparser also turns an id such as "1" into a link
+        headers["content-location"] = url
+    text = _CDATA_OR_BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", _root_element(text))
+    document = _NUMBERED_CHARACTER.sub(_if_character, text).encode(errors="replace")
+    try:
+        # As a stream, since feedparser would try anything else as a file's name. Markup is removed later.
+        parsed = feedparser.parse(
+            io.BytesIO(document), response_headers=headers, sanitize_html=False, resolve_relative_uris=False
+        )
+    except Exception as error:  # its lenient parser has no error type of its own
+        raise SourceError(f"The feed is malformed: {type(error).__name__}: {error}") from None
+    entries = [_xml_entry(entry, parsed.version) for entry in parsed.entries]
+    return _Feed(_text(parsed.feed, "title"), _page_link(parsed.feed), entries)
+
+
+def _if_character(reference: re.Match[str]) -> str:
+    """At half an emoji, or a number beyond Unicode, feedparser would give up the whole feed."""
+    return "\ufffd" if html.unescape(reference[0]) == "\ufffd" else reference[0]
+
+
+def _root_element(text: str) -> str:
+    """The feed without what comes before it, so that no entity that it defines can expand."""
+    root = _ROOT.search(text)
+    if root is None or root[1].lower() in ("html", "body"):
         raise NotAFeedError("The reply is not a feed")
     # The last item of a cut-off feed would be stored with half a title or no date, for good.
-    if not re.search(rf"</(?:\w+:)?{kind}\s*>", text[-65_536:], re.IGNORECASE):
+    if not re.search(rf"</{root[1]}\s*>", text[-65_536:], re.IGNORECASE):
         raise SourceError("The feed is cut off")
-    channel = _fields(next(root.iter("{*}channel"), root))
-    return (
-        text_of(channel.get("title")),
-        _link(channel),
-        [_xml_entry(item) for item in root.iter("{*}item", "{*}entry")],
+    return text[root.start() :]
+
+
+def _xml_entry(entry: dict[str, Any], version: str) -> _Entry:
+    entry = dict(entry)  # feedparser's own dictionary is slow, and answers for keys that it lacks
+    title = _text(entry, "title")
+    declared_plain = version.startswith("atom") and entry.get("title_detail", {}).get("type") == "text/plain"
+    guid = entry.get("id") or None
+    link = _first(entry, "feedburner_origlink") or _page_link(entry)
+    if not link and guid and guid.startswith("http"):
+        link = guid
+    source = entry.get("source") or {}
+    is_credit = not version.startswith("atom")  # Atom's source describes a feed, not a newsroom
+    return _Entry(
+        title=title,
+        plain_title=bool(title and declared_plain and not _SURELY_HTML.search(title)),
+        # As written: feedparser reads a zone that it does not know as UTC.
+        published=_first(entry, "published", "updated", "date"),
+        link=link,
+        guid=None if version == "rss10" else guid,  # RDF's is only the link again
+        summary=_text(entry, "summary"),
+        origin=_first(source, "title") if is_credit else None,
+        origin_url=_first(source, "href"),
     )
 
 
-def _fields(parent: Element) -> dict[str, Element]:
-    """The first child of each name, with only the link that leads to the page."""
-    fields: dict[str, Element] = {}
-    for child in parent:
-        name = local_name(child)
-        if name and name not in fields and child.get("rel", "alternate") == "alternate":
-            tag = str(child.tag)
-            if tag == name or not any(vocabulary in tag for vocabulary in _OTHER_VOCABULARIES):
-                fields[name] = child
-    return fields
+def _text(fields: dict[str, Any], name: str) -> str | None:
+    """Elements inside an element are markup, whatever their names."""
+    text = _first(fields, name)
+    if text and fields.get(f"{name}_detail", {}).get("type") == "application/xhtml+xml":
+        return _TAG.sub("", re.sub(r"<br\b", " <br", text))
+    return text
 
 
-def _first(fields: dict[str, Element], *names: str) -> str | None:
-    for name in names:
-        if name in fields and (text := text_of(fields[name])):
-            return text
+def _page_link(fields: dict[str, Any]) -> str | None:
+    for link in fields.get("links", ()):
+        if link.get("rel") == "alternate" and link.get("href"):
+            return str(link["href"]).strip()
     return None
 
 
-def _link(fields: dict[str, Element]) -> str | None:
-    link = fields.get("link")
-    if link is not None and (href := link.get("href")):
-        return _web_link(link.base, href.strip()) if link.base and "://" in link.base else href.strip()
-    return _first(fields, "origlink", "link")
+def _first(fields: dict[str, Any], *names: str) -> str | None:
+    return next((json_text(fields[name]) for name in names if fields.get(name)), None)
 
 
-def _xml_entry(item: Element) -> _Entry:
-    fields = _fields(item)
-    guid, source = _first(fields, "guid", "id"), fields.get("source")
-    return _Entry(
-        title=_first(fields, "title"),
-        published=_first(fields, "pubdate", "published", "issued", "date", "updated", "modified"),
-        link=_first(fields, "origlink") or _link(fields) or (guid if guid and guid.startswith("http") else None),
-        guid=guid,
-        summary=_first(fields, "description", "summary", "content", "encoded"),
-        origin=None if source is None or len(source) else text_of(source),
-        origin_url=None if source is None else source.get("url"),
-    )
-
-
-def _read_json(text: str) -> tuple[str | None, str | None, list[_Entry]]:
+def _read_json(text: str) -> _Feed:
     try:
-        feed = json.loads(text)
+        feed = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise SourceError(f"The feed is not valid JSON: {error}") from None
     if "jsonfeed.org" not in str(feed.get("version")) or not isinstance(feed.get("items"), list):
         raise NotAFeedError("The reply is JSON, but not a JSON Feed")
-
-    def first(fields: dict[str, Any], *names: str) -> str | None:
-        return next((json_text(fields[name]) for name in names if fields.get(name)), None)
-
     entries = [
         _Entry(
-            first(item, "title"),
-            first(item, "date_published", "date_modified"),
-            first(item, "url", "external_url"),
-            first(item, "id"),
-            first(item, "summary", "content_text", "content_html"),
+            title=_first(item, "title"),
+            plain_title=bool(_first(item, "title", "summary", "content_text")),  # only content_html is HTML
+            published=_first(item, "date_published", "date_modified"),
+            link=_first(item, "url", "external_url"),
+            guid=_first(item, "id"),
+            summary=_first(item, "summary", "content_text", "content_html"),
         )
         for item in feed["items"]
         if isinstance(item, dict)
     ]
-    return first(feed, "title"), first(feed, "home_page_url"), entries
+    return _Feed(_first(feed, "title"), _first(feed, "home_page_url"), entries)
 
 
-def feed_candidates(page: str, url: str) -> tuple[list[str], list[str]]:
+def feed_candidates(page: bytes, url: str) -> tuple[list[str], list[str]]:
     """Where a site's feed may be: those that the page announces, comment feeds aside; and the usual places."""
-    root = etree.fromstring(b"<html>" + page.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
+    root = etree.fromstring(b"<html>" + page, etree.HTMLParser(encoding="utf-8"))
     base = _web_link(url, next((element.get("href") for element in root.iter("base")), None)) or url
     announced = [
         _web_link(base, (link.get("href") or "").strip())

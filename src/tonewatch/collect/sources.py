@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
-from tonewatch.collect.addresses import without_password
+from tonewatch.collect.credentials import MASK, named_keys, without_password
 
 Kind = Literal["file", "feed", "telegram"]
 Status = Literal["active", "paused", "removed"]
@@ -12,9 +12,13 @@ Status = Literal["active", "paused", "removed"]
 HOUR = 3_600
 DAY = 24 * HOUR
 # Feeds forget, so waits are short even for a source that keeps failing or asks for more.
-LONGEST_BACK_OFF, LONGEST_RETRY_AFTER = 6 * HOUR, DAY
+LONGEST_BACK_OFF = 6 * HOUR
+LONGEST_RETRY_AFTER = DAY
+# So many failures in a row cause no wait.
+FREE_FAILURES = 2
 # Some servers answer "not modified" for ever.
-FULL_FETCH_POLLS, FULL_FETCH_SECONDS = 5, 12 * HOUR
+FULL_FETCH_POLLS = 5
+FULL_FETCH_SECONDS = 12 * HOUR
 
 _CHANNEL = r"(?:@|telegram:@?|(?:https?://)?(?:t|telegram)\.me/(?:s/)?)([A-Za-z]\w{3,31})(?:/\d*)?"
 
@@ -31,6 +35,7 @@ class Item(NamedTuple):
     site: str | None
     post: str | None = None  # Telegram's own identity for a post or album, which needs no guessing
     forwarded: bool = False
+    plain_title: bool = False  # what looks like a tag or an entity in it is text
 
 
 class SourceError(Exception):
@@ -69,14 +74,22 @@ class Source:
 
     @property
     def name(self) -> str:
+        """The address without any key or password, and so fit to show."""
         return without_password(self.feed_url or self.location)
 
+    @property
+    def keys(self) -> list[str]:
+        return named_keys(f"{self.location} {self.feed_url or ''}")
+
     def due_at(self, *, force: bool = False) -> int:
-        """Two failures in a row are free; then the wait doubles. `force` skips that, but not a server's own request."""
-        back_off = (
-            0 if force or self.failures < 3 else min(LONGEST_BACK_OFF, HOUR * 2 ** min(self.failures - 3, 9) - 60)
-        )
-        return max(self.retry_at or 0, (self.last_failure or 0) + back_off if back_off else 0)
+        """After the free failures the wait doubles. `force` skips that wait, but not one that a server asked for."""
+        requested = self.retry_at or 0
+        if force or self.failures <= FREE_FAILURES:
+            return requested
+        doublings = self.failures - FREE_FAILURES - 1
+        # A minute short, so that an hourly round does not just miss it.
+        back_off = min(LONGEST_BACK_OFF, HOUR * 2**doublings - 60)
+        return max(requested, (self.last_failure or 0) + back_off)
 
     def trusts_validators(self, now: int) -> bool:
         return self.unchanged_polls < FULL_FETCH_POLLS and now - (self.last_full or 0) < FULL_FETCH_SECONDS
@@ -85,11 +98,14 @@ class Source:
         return replace(self, last_success=now, failures=0, retry_at=None)
 
     def failed(self, error: SourceError, now: int) -> Self:
+        message = without_password(str(error))
+        for key in self.keys:
+            message = message.replace(key, MASK)
         return replace(
             self,
             last_failure=now,
-            last_error=" ".join(without_password(str(error)).split())[:300],
-            failures=self.failures + (error.wait is None),
+            last_error=" ".join(message.split())[:300],
+            failures=self.failures + 1,
             retry_at=None if error.wait is None else now + round(error.wait),
         )
 

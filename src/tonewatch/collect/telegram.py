@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.util import find_spec
@@ -10,15 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 from tonewatch.collect.posts import flat_text, post_item
 from tonewatch.collect.sources import Item, Poll, Source, SourceError
-from tonewatch.core.errors import InputError
+from tonewatch.core.errors import InputError, TonewatchWarning
 
 # Each poll reads this many ids behind its cursor again, which is how edits are seen.
 OVERLAP = 50
-POSTS_PER_POLL, PAGE = 3_000, 100
+POSTS_PER_POLL = 3_000
+PAGE = 100
+# How many seconds to wait for another process that is using the login.
+LOGIN_PATIENCE = 60
 _TIMEOUT = 300
+_IN_USE = "Another Tonewatch is using the Telegram login."
 
 
 Account = tuple[int | None, str | None]  # the API id and hash
@@ -45,39 +52,62 @@ def new_client(account: Account) -> Any:
     return TelegramClient(str(login_file()), *account, receive_updates=False, flood_sleep_threshold=10)
 
 
+def _login_lock() -> FileLock:
+    """Telethon cannot share its login file, so processes take turns."""
+    return FileLock(login_file().with_suffix(".lock"), timeout=LOGIN_PATIENCE)
+
+
 async def log_in(account: Account) -> None:
     """Asks on the terminal for the phone number and the code."""
-    client = new_client(account)
+    try:
+        with _login_lock():
+            await _sign_in(new_client(account))
+    except Timeout:
+        raise InputError(f"{_IN_USE} Try again when it has finished.") from None
+
+
+async def _sign_in(client: Any) -> None:
     from telethon.errors import RPCError
 
     try:
         await client.start()
-    except RPCError as error:
-        raise InputError(f"Telegram refused the login: {error}") from None
+    except (RPCError, RuntimeError, ValueError) as error:  # three wrong codes are a RuntimeError
+        raise InputError(f"Telegram refused the login: {error}. Run `tonewatch telegram-login` again.") from None
+    except OSError as error:
+        raise InputError(f"Telegram cannot be reached: {error}") from None
     finally:
         await client.disconnect()
 
 
 async def poll_channels(sources: Sequence[Source], save: Callable[[list[Poll]], None], account: Account) -> None:
-    waiting, client = list(sources), None
-    try:
+    waiting = list(sources)
+    async with AsyncExitStack() as cleanup:
         try:
+            cleanup.enter_context(_login_lock())
             client = new_client(account)
-            async with asyncio.timeout(_TIMEOUT):
-                await client.connect()
-                if not await client.is_user_authorized():
-                    raise InputError("Not logged in to Telegram; run `tonewatch telegram-login`.")
+            cleanup.push_async_callback(client.disconnect)
+            await _connect(client)
+        except Timeout:  # no failure of the channels, whose posts will still be there
+            warnings.warn(f"{_IN_USE} The channels are left for the next fetch.", TonewatchWarning, stacklevel=2)
+            return
         except Exception as error:  # no channel can be read, but the feeds still can
-            cause: SourceError | None = _explained(error)
-        else:
-            cause = None
-            while waiting and not cause:
-                cause = await _poll(client, waiting.pop(0), save)
-        if cause:
-            save([Poll(source.failed(cause, int(time.time())), [], failed=True) for source in waiting])
-    finally:
-        if client:
-            await client.disconnect()
+            _fail_all(waiting, _explained(error), save)
+            return
+        while waiting:
+            if flood_wait := await _poll(client, waiting.pop(0), save):
+                _fail_all(waiting, flood_wait, save)
+                return
+
+
+async def _connect(client: Any) -> None:
+    async with asyncio.timeout(_TIMEOUT):
+        await client.connect()
+        if not await client.is_user_authorized():
+            raise InputError("Not logged in to Telegram; run `tonewatch telegram-login`.")
+
+
+def _fail_all(sources: Sequence[Source], cause: SourceError, save: Callable[[list[Poll]], None]) -> None:
+    save([Poll(source.failed(cause, int(time.time())), [], failed=True) for source in sources])
 
 
 async def _poll(client: Any, source: Source, save: Callable[[list[Poll]], None]) -> SourceError | None:
@@ -85,7 +115,8 @@ async def _poll(client: Any, source: Source, save: Callable[[list[Poll]], None])
     from telethon import errors
 
     items: list[Item] = []
-    start, new = source.cursor, 0
+    start = source.cursor
+    new_posts = 0
     # With a cursor, the date would make Telegram ignore it.
     since = None if start or not source.since else datetime.fromtimestamp(source.since, UTC)
     try:
@@ -97,11 +128,13 @@ async def _poll(client: Any, source: Source, save: Callable[[list[Poll]], None])
             async for message in posts:
                 if message.date.timestamp() >= (source.since or 0) and (item := _item(message, source)):
                     items.append(item)
-                source, new = replace(source, cursor=max(source.cursor, message.id)), new + (message.id > start)
+                if message.id > source.cursor:
+                    source = replace(source, cursor=message.id)
+                    new_posts += 1
                 if len(items) >= PAGE:
                     save([Poll(source, items)])
                     items = []
-                if new >= POSTS_PER_POLL:
+                if new_posts >= POSTS_PER_POLL:
                     break
     except (errors.RPCError, errors.InvalidBufferError, errors.TypeNotFoundError, ValueError, OSError) as error:
         cause = _explained(error)

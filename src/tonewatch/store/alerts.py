@@ -19,7 +19,5 @@ def listed_alerts(connection: Connection) -> pl.DataFrame:
     return rows.sort("raised", "day", "key", descending=True)
 
 
-def mark_sent(connection: Connection, key: str) -> bool:
-    """Whether it had not been sent before."""
-    unsent = update(alerts).filter_by(key=key, sent=None)
-    return bool(connection.execute(unsent.values(sent=int(time.time()))).rowcount)
+def mark_sent(connection: Connection, key: str) -> None:
+    connection.execute(update(alerts).filter_by(key=key).values(sent=int(time.time())))

@@ -3,9 +3,11 @@
 import os
 import shutil
 import sqlite3
+import stat
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +16,8 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import Connection, PoolProxiedConnection, inspect, text
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from tonewatch.core.errors import NoStoreError, StoreError
+from tonewatch.collect.credentials import without_password
+from tonewatch.core.errors import NoStoreError, StoreError, TonewatchWarning
 from tonewatch.store.engines import (
     PATIENCE,
     is_server,
@@ -49,12 +52,13 @@ class _FileState(NamedTuple):
 
 
 class Database:
-    """`name` is fit to print. `path` is the SQLite file or, for a server, what files beside it are named after.
+    """`name` is fit to print, unlike `location`. A store that is not `writable` can still be read.
 
-    A store that is not `writable` can still be read.
+    `path` is the SQLite file or, for a server, what files beside it are named after.
     """
 
     def __init__(self, location: str, *, create: bool) -> None:
+        self.location = location
         self.writable = True
         self._on_server = is_server(location)
         self._observer: PoolProxiedConnection | None = None
@@ -65,6 +69,7 @@ class Database:
             return
         self.path = sqlite_path(location)
         self.name = str(self.path)
+        self.location = self.name
         if create and not self.path.exists():
             self._create_file()
         self._open_file()
@@ -129,6 +134,22 @@ class Database:
             self._observer = self._observer or self._engine.raw_connection()  # SQLite counts for each connection apart
             return self._file, self._observer.execute("PRAGMA data_version").fetchone()
 
+    def protect_keys(self) -> None:
+        """Make a file that everyone may read private, if a feed's address in it holds a key. A group's is left."""
+        if self._on_server or os.name != "posix" or not self.path.stat().st_mode & stat.S_IROTH:
+            return
+        with self.transaction() as connection:
+            addresses = connection.scalars(text("SELECT location FROM sources WHERE kind = 'feed'")).all()
+        if all(without_password(address) == address for address in addresses):
+            return
+        with suppress(PermissionError):  # it is another user's
+            self.path.chmod(OWNER_ONLY)
+            for suffix in ("-wal", "-shm"):
+                with suppress(FileNotFoundError):
+                    side_file(self.path, suffix).chmod(OWNER_ONLY)
+            message = f"{self.name} holds a feed's key or password, so now only its owner can read it."
+            warnings.warn(message, TonewatchWarning, stacklevel=2)
+
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         connected = False
@@ -181,6 +202,7 @@ class Database:
             self._engine = sqlite_engine(self.path)
             if self._revision() != HEAD:
                 self._migrate()
+            self.protect_keys()
             return
         self._engine = read_only_engine(self.path)
         log_lacks_index = side_file(self.path, "-wal").exists() and not side_file(self.path, "-shm").exists()

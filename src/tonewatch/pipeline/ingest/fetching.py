@@ -1,9 +1,7 @@
 """Polling the sources that are due, and storing what they bring."""
 
-import asyncio
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -11,6 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tonewatch.collect.items import match, normalise
+from tonewatch.collect.loop import run_to_end
 from tonewatch.collect.outlets import Newsrooms
 from tonewatch.collect.sources import Poll, Source
 from tonewatch.collect.telegram import poll_channels
@@ -35,47 +34,40 @@ class Fetched:
 
 def fetch(database: Database, active: Sequence[Source], settings: Settings, *, force: bool = False) -> Fetched:
     due = [source for source in active if source.due_at(force=force) <= time.time()]
-    fetched = Fetched(len(due), len(active) - len(due))
+    fetched = Fetched(polled=len(due), waiting=len(active) - len(due))
 
     def save(polls: list[Poll]) -> None:
         # One transaction, so that a validator or cursor never gets ahead of the items.
         with database.transaction(write=True) as connection:
-            fetched.added += store_items(connection, polls, "UTC")[0]
+            added, _ = store_items(connection, polls, "UTC")
             states = [
                 {name: getattr(poll.source, name) for name in _POLL_STATE} | {"source": poll.source.id}
                 for poll in polls
             ]
             sources.change(connection, states)
+        fetched.added += added
         fetched.failed += [poll.source for poll in polls if poll.failed]
 
     async def poll_all() -> None:
         if feeds := [source for source in due if source.kind == "feed"]:
             from tonewatch.collect.feeds import poll_feeds
 
-            await poll_feeds(feeds, save, settings.timeout, settings.per_host)
+            await poll_feeds(feeds, save, settings.timeout, settings.per_host, getattr(settings, "user_agent", None))
         if channels := [source for source in due if source.kind == "telegram"]:
             await poll_channels(channels, save, settings.telegram_account)
 
-    if _inside_event_loop():  # as in a notebook
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(asyncio.run, poll_all()).result()
-    elif due:
-        asyncio.run(poll_all())
+    if due:
+        database.protect_keys()
+        run_to_end(poll_all())
     return fetched
-
-
-def _inside_event_loop() -> bool:
-    try:
-        return asyncio.get_running_loop().is_running()
-    except RuntimeError:
-        return False
 
 
 def store_items(connection: Connection, polls: Sequence[Poll], timezone: str) -> tuple[int, int]:
     """Returns how many items were new, and how many were wanted. An edited post replaces its text and its scores."""
     if not any(poll.items for poll in polls):
         return 0, 0
-    now, newsrooms = datetime.now(UTC), Newsrooms(sources.aliases(connection))
+    now = datetime.now(UTC)
+    newsrooms = Newsrooms(sources.aliases(connection))
     rows = normalise(polls, newsrooms, timezone, now)
     sightings = sources.sighted(connection, pl.concat([rows["key"], rows["second_key"]]))
     matches = match(rows, sightings, intake.namesakes(connection, rows["text_hash"]))

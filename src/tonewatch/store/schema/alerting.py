@@ -1,12 +1,6 @@
 """Alerts, and whether they were delivered."""
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Column, Double, Table, Text
 
 from tonewatch.store.schema.base import metadata
 
