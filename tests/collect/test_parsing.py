@@ -42,6 +42,8 @@ def test_a_stray_byte_costs_only_itself():
 @pytest.mark.parametrize(
     ("written_in", "declared", "header"),
     [
+        ("cp1252", None, None),
+        ("cp1252", None, "utf-8"),
         ("cp1252", None, "windows-1252"),
         ("cp1252", "utf-8", "windows-1252"),
         ("cp1252", "iso-8859-1", None),

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARATION = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.IGNORECASE)
+_AS_WINDOWS = "tonewatch.windows-1252"
 # Publishers who name the first use the second, which contains it.
 _SUPERSETS = {"ascii": "utf-8", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 
@@ -24,7 +25,18 @@ def declared_text(data: bytes, header_charset: str | None = None) -> str:
     if header:
         with suppress(UnicodeError):  # a server's default may not fit the file that it serves
             return data.decode(header)
-    return data.decode(own or header or "utf-8", errors="replace")
+    if own:
+        return data.decode(own, errors="replace")
+    return data.decode(header or "utf-8", errors=_AS_WINDOWS)
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    """Old feeds that declare nothing are mostly Windows-1252, whose accented letters are invalid in UTF-8."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 def _codec(charset: str | None) -> str | None:

@@ -5,7 +5,6 @@ import re
 import warnings
 from typing import Any
 
-from tonewatch.collect.markup import declared_text
 from tonewatch.collect.sources import Item
 from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.tables.columns import Unreadable
@@ -66,7 +65,7 @@ def flat_text(node: Any, separator: str = "") -> str:
 
 def read_export(data: bytes | str, name: str) -> tuple[list[Item], list[Unreadable]]:
     """One chat's posts or, from a whole account's export, those of its channels and none of its conversations."""
-    text = data if isinstance(data, str) else declared_text(data)
+    text = data if isinstance(data, str) else data.decode("utf-8-sig", errors="replace")
     # Telegram Desktop writes a control character as \x01, which is not JSON.
     text = _HEX_ESCAPE.sub(lambda escape: rf"\u00{escape[1]}" if escape[1] else escape[0], text)
     try:
