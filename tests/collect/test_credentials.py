@@ -3,6 +3,7 @@
 import random
 import stat
 import string
+import time
 import warnings
 from pathlib import Path
 
@@ -58,6 +59,13 @@ def test_generated_keys_are_hidden():
         for _ in range(200):
             key = "".join(rng.choices(alphabet, k=32))
             assert key not in without_password(f"{SITE}/rss/{key}")
+
+
+@pytest.mark.parametrize("tail", ["://" * 10_000, "a" * 50_000 + "A1A", "?a=" * 10_000], ids=range(3))
+def test_a_long_address_takes_no_time(tail):
+    start = time.process_time()
+    without_password(f"{SITE}/{tail}")
+    assert time.process_time() - start < 1
 
 
 def test_harmless_addresses_stay_whole():

@@ -1,6 +1,7 @@
 """The exact text, link and date of feeds that are not quite as the specifications say."""
 
 import json
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape
@@ -86,6 +87,13 @@ def test_damage_is_survived_or_reported(position, damage):
     body = rss(item("One", URL), item("Two", URL))
     with suppress(SourceError):
         assert len(parse_feed(body[:position] + damage + body[position:], URL)) <= 3
+
+
+def test_long_fields_that_are_not_used_cost_little():
+    extra = f"<author>{'a' * 50_000}</author>" + "".join(f"<category>{n}</category>" for n in range(3_000))
+    start = time.process_time()
+    assert [entry.title for entry in parse_feed(rss(item("One", extra=extra)), URL)] == ["One"]
+    assert time.process_time() - start < 2
 
 
 def test_plain_text_titles_stay_whole():

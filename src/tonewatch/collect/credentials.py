@@ -8,7 +8,7 @@ import re
 from urllib.parse import unquote
 
 MASK = "***"
-_LOGIN = re.compile(r"://(?:[^/\s?#]*|[^/\s:@]*:(?!\d+[/?#])[^\s@]*)@")
+_LOGIN = re.compile(r"://(?:[^/\s?#]*|[^/\s:@]*:(?!\d+[/?#])[^\s@]{0,200})@")
 _PARAMETER = re.compile(r"(?<=[?&;#])(?P<name>[\w.%\[\]-]{1,64})=(?P<value>[^&#\s]+)")
 _ADDRESS = re.compile(r"(?:://|\bwww\.)(?P<host>[^/?#\s]*)(?P<rest>\S*)")
 _KEY_NAME = re.compile(
@@ -89,7 +89,7 @@ def _is_key_name(name: str) -> bool:
 def _looks_random(text: str) -> bool:
     """Unlike words, slugs, dates and ordinary numbers."""
     for word in re.findall(r"[A-Za-z0-9]{16,}", text):
-        is_name = re.fullmatch(r"[A-Z]{0,4}(?:[A-Z]?[a-z]{2,}){1,5}\d{0,4}", word) and len(word) < 32
+        is_name = len(word) < 32 and re.fullmatch(r"[A-Z]{0,4}[a-z]{2,}(?:[A-Z][a-z]{2,}){0,4}\d{0,4}", word)
         if not is_name:
             return True
     for word in re.findall(r"[\w-]{12,}", text, re.ASCII):

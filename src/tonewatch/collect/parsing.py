@@ -23,9 +23,15 @@ _USUAL_PATHS = ("/feed", "/rss", "/feed.xml", "/rss.xml", "/atom.xml", "/index.x
 _ROOT = re.compile(r"<((?:\w{1,20}:)?(?:rss|rdf|feed)|html|body)[\s>]", re.IGNORECASE)
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 _SURELY_HTML = re.compile(r"</\w+>|&#?\w+;")
-# feedparser would read AT&T as an entity, and write AT&T;
-_CDATA_OR_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,32};)", re.DOTALL)
-_NUMBERED_CHARACTER = re.compile(r"&#(?:[xX][0-9a-fA-F]+|[0-9]+);")
+# CDATA is matched first, so that what it holds is left alone.
+_PITFALL = re.compile(
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
+    r"|(?P<bare_ampersand>&)(?!#?\w{1,32};)"
+    r"|(?P<numbered_character>&#(?:x[0-9a-f]+|[0-9]+);)"
+    r"|(?P<unused_element></?(?:[\w.-]{1,40}[:_])?"
+    r"(?:author|creator|publisher|owner|managingeditor|webmaster|category|keywords|subject|tags))(?![\w.:-])",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 class NotAFeedError(SourceError):
@@ -103,8 +109,7 @@ def _read_xml(text: str, url: str) -> _Feed:
     headers = {"content-type": "application/xml; charset=utf-8"}
     if "xml:base" in text:  # given an address, feedparser also turns an id such as "1" into a link
         headers["content-location"] = url
-    text = _CDATA_OR_BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", _root_element(text))
-    document = _NUMBERED_CHARACTER.sub(_if_character, text).encode(errors="replace")
+    document = _PITFALL.sub(_avoid, _root_element(text)).encode(errors="replace")
     try:
         # As a stream, since feedparser would try anything else as a file's name. Markup is removed later.
         parsed = feedparser.parse(
@@ -116,9 +121,15 @@ def _read_xml(text: str, url: str) -> _Feed:
     return _Feed(_text(parsed.feed, "title"), _page_link(parsed.feed), entries)
 
 
-def _if_character(reference: re.Match[str]) -> str:
-    """At half an emoji, or a number beyond Unicode, feedparser would give up the whole feed."""
-    return "\ufffd" if html.unescape(reference[0]) == "\ufffd" else reference[0]
+def _avoid(pitfall: re.Match[str]) -> str:
+    """Spare feedparser what it gets wrong, and work that is of no use here."""
+    if pitfall["bare_ampersand"]:  # it would turn AT&T into AT&T;
+        return "&amp;"
+    if pitfall["numbered_character"] and html.unescape(pitfall[0][:12]) == "\ufffd":  # it would give up the feed
+        return "\ufffd"
+    if pitfall["unused_element"]:  # its time on these grows with the square of their length
+        return f"{pitfall[0]}-unused"
+    return pitfall[0]
 
 
 def _root_element(text: str) -> str:
