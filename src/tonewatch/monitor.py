@@ -1,77 +1,79 @@
-"""The stored pipeline: add, fetch, score, fit, report, export."""
+"""The front door to a store: add, fetch, score, fit, report, export."""
 
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import polars as pl
 
 from tonewatch.collect.options import SourceOptions
+from tonewatch.core import defaults
 from tonewatch.core.budget import Budget
-from tonewatch.core.calendar import Day
+from tonewatch.core.calendar import Day, Period
 from tonewatch.core.errors import InputError, ModelError, TonewatchWarning
-from tonewatch.core.progress import Progress, Report, unreported
-from tonewatch.pipeline.index.audit import Audit, audit
-from tonewatch.pipeline.index.queries import matching, scored_matches
-from tonewatch.pipeline.index.reference import rebase
-from tonewatch.pipeline.index.views import View
-from tonewatch.pipeline.ingest.adding import add_source
+from tonewatch.core.progress import OnProgress, Progress, ignore_progress
+from tonewatch.pipeline.index.views import View, group_outlets
+from tonewatch.pipeline.ingest.adding import add_sources
 from tonewatch.pipeline.ingest.fetching import Fetched, fetch
 from tonewatch.pipeline.ingest.importing import Added
 from tonewatch.pipeline.ingest.registry import Registry
-from tonewatch.pipeline.publish.exports import articles_table, scores_table
 from tonewatch.pipeline.publish.vintages import Vintages
-from tonewatch.pipeline.score.scoring import score_backlog
-from tonewatch.pipeline.score.workspace import Workspace
-from tonewatch.scoring import hub
-from tonewatch.scoring.scorer import check_labels
-from tonewatch.settings import Settings, load_settings, recalled, worth_remembering
+from tonewatch.pipeline.score.backlog import score_backlog
+from tonewatch.pipeline.score.definition import store_definition
+from tonewatch.pipeline.score.scorers import pin_newest, stored_scorers
+from tonewatch.scoring.scorer import Pin
+from tonewatch.settings import DEFINITION, SCORER_SETTINGS, Settings, load_settings
 from tonewatch.store import scores, search, shortcuts
 from tonewatch.store import settings as stored_settings
 from tonewatch.store.alerts import listed_alerts
 from tonewatch.store.copying import copy_store
 from tonewatch.store.database import Database
-from tonewatch.store.scores import Pin
 from tonewatch.store.search import Query
 from tonewatch.tables.comparison import outside_series
 
+# These load the sampler, which adding and scoring can do without.
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
-    from tonewatch.pipeline.index.indexing import Indexer
-    from tonewatch.pipeline.publish.reporting import Reported
+    from tonewatch.pipeline.index.audit import Audit
+    from tonewatch.pipeline.index.indexer import Indexer
+    from tonewatch.pipeline.publish.reporting import Published
 
 Export = Literal["articles", "scores", "series", "parameters", "stories", "outlets"]
 Limit = Budget | float | str | None
-# Of a run's budget, before scoring; stories also get whatever scoring leaves. Starting them takes some seconds.
-STORIES_SHARE, LEAST_FOR_STORIES = 0.03, 8.0
+
+# How a run shares out its budget. Stories and queries come before the index's sample, and get what that leaves too.
+REPORT_SECONDS = 4.0
+REPORT_SHARE = 0.03
+REAL_TIME_SHARE = 0.25
+STORIES_SHARE = 0.03
 QUERIES_SHARE = 0.15
+SECONDS_TO_START_STORIES = 8.0
 
 
 class Monitor:
     """A store and the settings to work on it.
 
-    Keyword arguments are settings (`window="day"`, `topics=[...]`). They override `tonewatch.toml`, and the store
-    remembers them once they have been used to add, score or report.
+    Keyword arguments are settings (`window="day"`, `topics=[...]`), and override `tonewatch.toml`. `add`, `score` and
+    `run` make them the store's definition. For every other method they hold for this object alone.
     """
 
     def __init__(self, db: str | Path | None = None, *, create: bool = True, **settings: Any) -> None:
         self._flags = settings | ({"db": str(db)} if db else {})
         self._database = Database(load_settings(self._flags).db, create=create)
-        with self._database.transaction() as connection:
-            self._recalled = recalled(stored_settings.recall(connection), self._flags)
-        self._workspace = Workspace(self._database, load_settings(self._flags, self._recalled))
-        self.path, self.sources, self.vintages = (
-            self._database.path,
-            Registry(self._database),
-            Vintages(self._workspace),
-        )
+        self.path = self._database.path
+        self.sources = Registry(self._database)
 
     @property
     def settings(self) -> Settings:
-        return self._workspace.settings
+        """This object's own, over those of the environment and `tonewatch.toml`, over the store's definition."""
+        with self._database.transaction() as connection:
+            return load_settings(self._flags, stored_settings.recall(connection))
+
+    @property
+    def vintages(self) -> Vintages:
+        return Vintages(self._database, self.settings.method.calendar)
 
     def __enter__(self) -> Self:
         return self
@@ -87,19 +89,29 @@ class Monitor:
         """Close the store's connections, as leaving a `with` block does."""
         self._database.close()
 
-    def add(self, source: str | Path, options: SourceOptions | None = None) -> Added:
-        """Import a file, or register a feed, a site's feed, an OPML list, a Telegram channel or "starter".
+    def add(self, source: Any, options: SourceOptions | None = None) -> Added:
+        """Import a file, a folder or a frame, or register a feed, a site, an OPML list, a channel or "starter".
 
         Adding a source again stores nothing twice.
         """
-        added = add_source(self._database, str(source), options or SourceOptions(), self.settings)
-        implied = dict(added.implied_settings)
+        (added,) = self.add_many([source], options)
+        if added.error:
+            raise added.error
+        return added
+
+    def add_many(self, sources: Iterable[Any], options: SourceOptions | None = None) -> list[Added]:
+        """As `add`, and faster for many small files. A source that fails has its `error` set, and stops no other."""
+        options = options or SourceOptions()
+        results = add_sources(self._database, list(sources), options, self.settings, self._flags.keys())
+        if all(added.error for added in results) or getattr(options, "dry_run", False):
+            return results
+        implied = {name: value for added in results for name, value in added.implied_settings.items()}
         if "topics" in self._flags:
             implied.pop("topic_model", None)
         self._flags = implied | self._flags
-        self._workspace.settings = load_settings(self._flags, self._recalled)
-        self._remember(only={*implied, "timezone"})  # the other flags have not been tried yet
-        return added
+        # Models have not been tried yet, and a zone is here the files' own.
+        store_definition(self._database, self.settings, DEFINITION - SCORER_SETTINGS - {"timezone"} | implied.keys())
+        return results
 
     def fetch(self, *, force: bool = False) -> Fetched:
         """Poll the feeds and channels that are due. `force` also polls those that are backing off after failures."""
@@ -108,39 +120,49 @@ class Monitor:
             warnings.warn(f"{source.name}: {source.last_error}", TonewatchWarning, stacklevel=2)
         return fetched
 
-    def score(self, budget: Limit = None, progress: Report = unreported) -> Progress:
+    def score(self, budget: Limit = None, progress: OnProgress = ignore_progress) -> Progress:
         """Score the backlog evenly across windows until it or the budget ends. Every batch is committed."""
-        return score_backlog(self._workspace, Budget.of(budget), progress, ready=self._remember)
+        return score_backlog(self._database, self.settings, Budget.of(budget), progress)
 
     def reset_shortcuts(self) -> None:
         """Forget the shortcuts, those that failed included, so that the next large job fits them afresh."""
         with self._database.transaction(write=True) as connection:
             shortcuts.reset(connection)
 
-    def cluster(self, budget: Limit = None, progress: Report = unreported, *, rebuild: bool = False) -> Progress:
+    def cluster(
+        self, budget: Limit = None, progress: OnProgress = ignore_progress, *, rebuild: bool = False
+    ) -> Progress:
         """Give new headlines their stories. `rebuild` starts afresh, which changes story ids."""
-        from tonewatch.pipeline.stories.clustering import cluster_new
+        from tonewatch.pipeline.stories.clustering import cluster_new, forget_stories
 
-        done = cluster_new(self._workspace, Budget.of(budget), progress, rebuild=rebuild)
-        self._remember(only={"story_model"})
+        budget = Budget.of(budget)
+        if rebuild:
+            forget_stories(self._database, self.settings, budget)
+        done = cluster_new(self._database, self.settings, Period(), budget, progress)
+        self._keep_story_model()
         return done
 
     def stories(
-        self, since: Day | None = None, until: Day | None = None, *, budget: Limit = None, progress: Report = unreported
+        self,
+        since: Day | None = None,
+        until: Day | None = None,
+        *,
+        budget: Limit = None,
+        progress: OnProgress = ignore_progress,
     ) -> pl.DataFrame:
         """The stories that ran in a period, by independent newsrooms. The default period is the newest 24 hours."""
-        from tonewatch.pipeline.stories.outlets import last_day, top_stories
+        from tonewatch.pipeline.stories.listing import last_day, top_stories
 
-        period = self.settings.method.calendar.period(since, until) if since or until else last_day(self._workspace)
-        ranked = top_stories(self._workspace, period, Budget.of(budget), progress)
-        self._remember(only={"story_model"})
+        period = self._period(since, until) if since or until else last_day(self._database)
+        ranked = top_stories(self._database, self.settings, period, Budget.of(budget), progress)
+        self._keep_story_model()
         return ranked
 
-    def story(self, story: int, *, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+    def story(self, story: int, *, budget: Limit = None, progress: OnProgress = ignore_progress) -> pl.DataFrame:
         """One story's headlines, with their tone and whether each is independent. Scores those that need it."""
-        from tonewatch.pipeline.stories.outlets import story_headlines
+        from tonewatch.pipeline.stories.listing import story_headlines
 
-        return story_headlines(self._workspace, story, Budget.of(budget), progress)
+        return story_headlines(self._database, self.settings, story, Budget.of(budget), progress)
 
     def outlets(
         self,
@@ -149,25 +171,27 @@ class Monitor:
         until: Day | None = None,
         *,
         budget: Limit = None,
-        progress: Report = unreported,
+        progress: OnProgress = ignore_progress,
     ) -> pl.DataFrame:
         """Each outlet's wording against its peers on the same stories. Clusters and scores what that needs."""
         from tonewatch.pipeline.stories.outlets import outlet_framing
 
-        period = self.settings.method.calendar.period(since, until)
-        return outlet_framing(self._workspace, period, topic, Budget.of(budget), progress)
+        period = self._period(since, until)
+        return outlet_framing(self._database, self.settings, period, topic, Budget.of(budget), progress)
 
-    def audit(self, top: int = 5, labels: Any = None) -> Audit:
+    def audit(self, top: int = 5, labels: Any = None) -> "Audit":
         """The headlines at the ends of each scale. `labels` is a file or frame of your own `title, label`."""
-        return audit(self._workspace, top, labels)
+        from tonewatch.pipeline.index.audit import audit
 
-    def fit(self, *, budget: Limit = None, progress: Report = unreported, **view: Any) -> "Fit":
-        """The index, from the articles below each window's scoring frontier.
+        return audit(self._database, self.settings, top, labels)
 
-        `view` may hold `as_of`, `realtime`, `overall`, `group` and `query`. A query's matches are scored first, within
-        the budget.
+    def fit(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> "Fit":
+        """The index, from the random sample that has been scored so far.
+
+        `view` may hold `as_of`, `realtime`, `overall`, `group`, `query`, `since` and `until`. The budget bounds the
+        scoring of a query's matches, and the refitting for real time.
         """
-        return self._indexer(View(**view), budget, progress).fit()
+        return self._indexer(budget, progress).fit(self._view(view))
 
     def explain(
         self,
@@ -178,19 +202,24 @@ class Monitor:
         until: Day | None = None,
         *,
         budget: Limit = None,
-        progress: Report = unreported,
+        progress: OnProgress = ignore_progress,
     ) -> pl.DataFrame:
-        """`Fit.explain`, with each story's first headline and link. Clusters the two windows if they need it."""
-        from tonewatch.pipeline.stories.explaining import explained
+        """`Fit.explain`, after clustering the two windows if they need it. A story comes with a headline and link."""
+        from tonewatch.pipeline.stories.clustering import cluster_new
 
-        return explained(self._workspace, fit, topic, by, (since, until), Budget.of(budget), progress)
+        if by == "story":
+            budget = Budget.of(budget)
+            earlier, later = fit.readings.windows["window"].gather(list(fit.positions(since, until)))
+            calendar = fit.method.calendar
+            cluster_new(self._database, self.settings, calendar.span(later, later), budget.part(0.5), progress)
+            cluster_new(self._database, self.settings, calendar.span(earlier, earlier), budget, progress)
+        return fit.explain(topic, by, since, until)
 
-    def preview(self, *, budget: Limit = None, progress: Report = unreported, **view: Any) -> "Reported":
+    def preview(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> "Published":
         """The index and what stands behind it, as `report` returns them, with no files and no vintage."""
-        from tonewatch.pipeline.publish.reporting import Reported, provenance
+        from tonewatch.pipeline.publish.reporting import preview
 
-        indexer = self._indexer(View(**view), budget, progress)
-        return Reported(indexer.fit(), provenance(indexer))
+        return preview(self._indexer(budget, progress), self._view(view))
 
     def report(
         self,
@@ -199,9 +228,9 @@ class Monitor:
         paper: bool = False,
         compare: Any = None,
         budget: Limit = None,
-        progress: Report = unreported,
+        progress: OnProgress = ignore_progress,
         **view: Any,
-    ) -> "Reported":
+    ) -> "Published":
         """Write `report.html` and its tables, and keep the series as a vintage.
 
         `paper` adds the paper's tables and figures, and `compare` an outside series from a file or frame.
@@ -209,52 +238,56 @@ class Monitor:
         from tonewatch.pipeline.publish.reporting import publish
 
         outside = None if compare is None else outside_series(compare)
-        reported = publish(self._indexer(View(**view), budget, progress), Path(out), outside, paper=paper)
-        self._remember()
-        return reported
+        return publish(self._indexer(budget, progress), self._view(view), Path(out), outside, paper=paper)
 
     def run(
         self,
-        sources: Iterable[str | Path] = (),
-        out: str | Path = "tonewatch-report",
+        sources: Iterable[Any] = (),
+        out: str | Path = defaults.REPORT_FOLDER,
         *,
         budget: Limit = None,
-        progress: Report = unreported,
+        progress: OnProgress = ignore_progress,
         fetched: Callable[[Fetched], object] = lambda _: None,
         compare: Any = None,
         **view: Any,
-    ) -> "Reported":
+    ) -> "Published":
         """Add, fetch, score, cluster and report, all within the budget."""
-        from tonewatch.pipeline.publish.reporting import reserve_for_report
+        from tonewatch.report.files import rehearse
 
-        budget, chosen = Budget.of(budget), View(**view)
+        budget = Budget.of(budget)
         # Mistakes show now, not after the scoring.
+        chosen = self._view(view)
         if compare is not None:
             outside_series(compare)
-        chosen.check(self.settings)
-        for source in [sources] if isinstance(sources, str | Path) else sources:
-            self.add(source)
+        is_one_source = isinstance(sources, str | Path) or hasattr(sources, "columns")
+        for added in self.add_many([sources] if is_one_source else sources):
+            if added.error:
+                raise added.error
         fetched(self.fetch())
         Path(out).mkdir(parents=True, exist_ok=True)
+
+        work = budget
         if budget.limited:
-            reserve_for_report(self._workspace, chosen, budget)
-            self._cluster_if_possible(budget.part(STORIES_SHARE), progress)
-            queries = [self._workspace.query(chosen.query)] if chosen.query else self.queries()
-            for query in queries:
-                scored_matches(self._workspace, query, None, budget.part(QUERIES_SHARE / len(queries)), progress)
-        self.score(budget, progress)
-        self._cluster_if_possible(budget, progress)
+            rehearse()
+            budget.reserve(REPORT_SECONDS + REPORT_SHARE * budget.seconds)
+            work = budget.part(1 - REAL_TIME_SHARE) if chosen.realtime else budget
+            self._cluster_if_possible(work.part(STORIES_SHARE), progress)
+            self._score_queries(chosen, work.part(QUERIES_SHARE), progress)
+        self.score(work, progress)
+        self._cluster_if_possible(work, progress)
         return self.report(out, compare=compare, budget=budget, progress=progress, **view)
 
-    def alerts(self, *, look: bool = True, budget: Limit = None, progress: Report = unreported) -> pl.DataFrame:
+    def alerts(
+        self, *, look: bool = True, budget: Limit = None, progress: OnProgress = ignore_progress
+    ) -> pl.DataFrame:
         """All alerts so far, the newest first. With `look`, finds new ones and sends any that wait to the webhook."""
-        from tonewatch.pipeline.publish.alerts import check
+        from tonewatch.pipeline.publish.alerts import raise_new_alerts
         from tonewatch.pipeline.publish.webhook import deliver
 
-        if look:
-            check(self._indexer(View(), budget, progress))
-        if look and self.settings.webhook:
-            deliver(self._database, self.settings.webhook.get_secret_value())
+        if look and self._database.writable:
+            raise_new_alerts(self._indexer(budget, progress))
+            if webhook := self.settings.webhook:
+                deliver(self._database, webhook.get_secret_value())
         with self._database.transaction() as connection:
             return listed_alerts(connection)
 
@@ -262,19 +295,23 @@ class Monitor:
         self, query: str | Query, since: Day | None = None, until: Day | None = None, *, group: str | None = None
     ) -> pl.DataFrame:
         """The headlines that a saved query or any phrase matches, the newest first, with any tone that they have."""
-        found = self._workspace.of_group(matching(self._workspace, self._workspace.query(query)), group)
-        within = found.filter(self.settings.method.calendar.period(since, until).holds(pl.col("published")))
-        return articles_table(self._workspace, within["id"]).sort("published", "id", descending=True)
+        from tonewatch.pipeline.index.samples import of_outlets
+        from tonewatch.pipeline.publish.exports import articles_table
+
+        found = of_outlets(self._matching(query), group_outlets(self.settings, group))
+        table = articles_table(self._database, self.settings, self._period(since, until), found["id"])
+        return table.sort("published", "id", descending=True)
 
     def queries(self) -> list[Query]:
         """The saved queries."""
-        return self._workspace.saved_queries()
+        with self._database.transaction() as connection:
+            return search.saved(connection)
 
     def save_query(self, query: Query) -> int:
         """Save a query, or replace the one of its name. Returns how many headlines match so far."""
         with self._database.transaction(write=True) as connection:
             search.save(connection, query)
-        return len(matching(self._workspace, query))
+        return len(self._matching(query))
 
     def remove_query(self, name: str) -> None:
         """Remove a saved query. Its vintages stay."""
@@ -283,7 +320,9 @@ class Monitor:
 
     def rebase(self, since: Day | None = None, until: Day | None = None) -> pl.DataFrame:
         """Take the reference mix from another period, by default the last 13 weeks. Returns the outlets' shares."""
-        return rebase(self._workspace, self.settings.method.calendar.period(since, until))
+        from tonewatch.pipeline.index.rebasing import rebase
+
+        return rebase(self._indexer(None, ignore_progress), since, until)
 
     def export(
         self,
@@ -291,28 +330,34 @@ class Monitor:
         *,
         vintage: int | Day | None = None,
         budget: Limit = None,
-        progress: Report = unreported,
+        progress: OnProgress = ignore_progress,
         **view: Any,
     ) -> pl.DataFrame:
         """A whole table. `scores` is what the index uses, so `smooth` turns it into the same series.
 
         `stories` and `outlets` first cluster and score what they need, within the budget. `view` is as for `fit`.
         """
+        from tonewatch.pipeline.publish import exports
+        from tonewatch.pipeline.stories.listing import top_stories
+
         if table not in get_args(Export):
             raise InputError(f"The tables are {', '.join(get_args(Export))}, not {table!r}.")
+        chosen = self._view(view)
+        period = self._period(chosen.since, chosen.until)
         if vintage is not None:
-            return self.vintages.table(vintage, table, View(**view).subject)
+            return exports.windows_within(self.vintages.table(vintage, table, chosen.subject), chosen)
         if table in ("series", "parameters"):
-            fit = self.fit(budget=budget, progress=progress, **view)
+            fit = self._indexer(budget, progress).fit(chosen)
             return fit.series if table == "series" else fit.parameters
         if table == "scores":
-            indexer = self._indexer(View(**view), budget, progress)
-            return scores_table(indexer.evidence(indexer.view)[0].rows, indexer.sheet.plan.tone.model)
-        if View(**view) != View():
-            raise InputError(f"The {table} are always exported whole: dates, queries and groups choose a series.")
+            return exports.scores_table(self._indexer(budget, progress), chosen)
+        if chosen != View(since=chosen.since, until=chosen.until):
+            raise InputError(f"Only --since and --until narrow the {table}; the other choices are of a series.")
         if table == "stories":
-            return self.stories(date(2, 1, 1), budget=budget, progress=progress)
-        return self.outlets(budget=budget, progress=progress) if table == "outlets" else articles_table(self._workspace)
+            return top_stories(self._database, self.settings, period, Budget.of(budget), progress)
+        if table == "outlets":
+            return self.outlets(None, chosen.since, chosen.until, budget=budget, progress=progress)
+        return exports.articles_table(self._database, self.settings, period)
 
     def copy_to(self, db: str | Path) -> dict[str, int]:
         """Copy the whole store into an empty one, on either engine. Returns the rows of each table."""
@@ -321,8 +366,9 @@ class Monitor:
 
     def topics(self) -> list[str]:
         """The ids of the store's topics."""
+        settings = self.settings
         with self._database.transaction() as connection:
-            return list(self._workspace.plan(connection).topics)
+            return list(stored_scorers(connection, settings).topics)
 
     def pins(self) -> list[Pin]:
         """The model revisions that the store scores with."""
@@ -331,34 +377,46 @@ class Monitor:
 
     def pin(self, model: str, revision: str | None = None) -> Pin:
         """Score with this revision of a model from now on; by default its newest. Older scores are kept apart."""
-        files = hub.locate(hub.canonical_name(model), revision, refresh=True)
-        if files.kind != "encoder":
-            check_labels(files, for_topics=False)
-        chosen = Pin(files.name, files.revision, files.kind)
-        with self._database.transaction(write=True) as connection:
-            scores.pin(connection, chosen)
-        return chosen
+        return pin_newest(self._database, model, revision)
 
-    def _cluster_if_possible(self, budget: Budget, progress: Report) -> None:
+    def _period(self, since: Day | None, until: Day | None) -> Period:
+        return self.settings.method.calendar.period(since, until)
+
+    def _view(self, choices: dict[str, Any]) -> View:
+        view = View(**choices)
+        view.check(self.settings)
+        return view
+
+    def _indexer(self, budget: Limit, progress: OnProgress) -> "Indexer":
+        from tonewatch.pipeline.index.indexer import Indexer
+
+        return Indexer(self._database, self.settings, Budget.of(budget), progress)
+
+    def _matching(self, query: str | Query) -> pl.DataFrame:
+        from tonewatch.pipeline.index.queries import matching
+
+        with self._database.transaction() as connection:
+            query = search.named(connection, query)
+        return matching(self._database, query, self.settings.method.calendar)
+
+    def _score_queries(self, view: View, budget: Budget, progress: OnProgress) -> None:
+        from tonewatch.pipeline.index.queries import score_matches
+
+        queries = [view.query] if view.query else self.queries()
+        for done, query in enumerate(queries):
+            share = budget.part(1 / (len(queries) - done))
+            score_matches(self._database, self.settings, self._matching(query), share, progress)
+
+    def _cluster_if_possible(self, budget: Budget, progress: OnProgress) -> None:
         """The index does not wait for stories, nor fail with them."""
         try:
-            if budget.left > LEAST_FOR_STORIES:
+            if budget.left > SECONDS_TO_START_STORIES:
                 self.cluster(budget, progress)
         except ModelError as error:
             advice = "With --story-model words they need no model."
             warnings.warn(f"New headlines have no stories yet. {error} {advice}", TonewatchWarning, stacklevel=3)
 
-    def _remember(self, only: set[str] | None = None) -> None:
-        flags = {name: value for name, value in self._flags.items() if only is None or name in only}
-        if not flags:  # so that a reader never waits for a writer
-            return
-        with self._database.transaction(write=True) as connection:
-            stored = stored_settings.recall(connection)
-            if (kept := recalled(stored, flags) | worth_remembering(self.settings, flags)) != stored:
-                stored_settings.remember(connection, kept)
-
-    def _indexer(self, view: View, budget: Limit, progress: Report) -> "Indexer":
-        from tonewatch.pipeline.index.indexing import Indexer
-
-        view.check(self.settings)
-        return Indexer(self._workspace, view, Budget.of(budget), progress)
+    def _keep_story_model(self) -> None:
+        """No number of the index depends on it, but stories by two models should not meet."""
+        if self._database.writable:
+            store_definition(self._database, self.settings, {"story_model"})

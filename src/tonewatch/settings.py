@@ -1,11 +1,11 @@
-"""Settings: flags over environment variables over `tonewatch.toml` over what a store remembers."""
+"""Settings: flags over environment variables over `tonewatch.toml` over a store's definition."""
 
 import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import (
@@ -17,27 +17,44 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from tonewatch.core import defaults
+from tonewatch.core.defaults import Noise, Precision, Preset, TextField, Variant
 from tonewatch.core.errors import InputError
-from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method, Noise
-from tonewatch.model.priors import Preset, Priors, Variant
+from tonewatch.model.adjust.mix import BasePeriod
+from tonewatch.model.method import Method
+from tonewatch.model.priors import Priors
 from tonewatch.scoring.hub import canonical_name
-from tonewatch.scoring.questions import PAPER_TOPICS, Part, is_ready_made, is_word_list, topic_descriptions
+from tonewatch.scoring.naming import scorer_named
+from tonewatch.scoring.questions import PAPER_TOPICS, topic_descriptions
+from tonewatch.scoring.scorer import Runtime
+from tonewatch.scoring.tone import ToneScale
 
 SETTINGS_FILE = "tonewatch.toml"
+# The settings that a store keeps, since they define its index. The others describe the machine or the user.
+SCORER_SETTINGS = frozenset({"preset", "tone_model", "topic_model", "story_model", "tone_scale", "check_model"})
+DEFINITION = SCORER_SETTINGS | {
+    "topics",
+    "text",
+    "language",
+    "groups",
+    "base_period",
+    *(f.name for f in fields(Method)),
+}
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TONEWATCH_", env_ignore_empty=True, extra="forbid", frozen=True)
 
-    db: str = "tonewatch.db"
-    device: str = "auto"
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    db: str = defaults.DB
+    device: str = defaults.DEVICE
+    precision: Precision = defaults.PRECISION
     check_model: bool = True
     exact: bool = False
     ray: str | None = None
 
-    timeout: PositiveFloat = 20
-    per_host: PositiveInt = 6
+    timeout: PositiveFloat = defaults.FEED_TIMEOUT
+    per_host: PositiveInt = defaults.REQUESTS_PER_HOST
+    user_agent: Annotated[str, Field(pattern="^[ -~]{1,500}$")] | None = None
     webhook: SecretStr | None = None
     telegram_api_id: int | None = None
     telegram_api_hash: SecretStr | None = None
@@ -46,21 +63,23 @@ class Settings(BaseSettings):
     tone_model: str | None = None
     topic_model: str | None = None
     story_model: str | None = None
-    text: Part = "title"
+    tone_scale: ToneScale | None = None
+    text: TextField = defaults.TEXT
     language: Annotated[str, Field(pattern="^[a-z]{2,3}$")] | None = None
     topics: dict[str, str] = PAPER_TOPICS
 
     window: str | None = None
-    timezone: str = "UTC"
-    week_start: str = "monday"
-    threshold: float = THRESHOLD
-    variant: Variant = "hierarchical"
-    seed: int = 0
-    draws: int = DEFAULT_DRAWS
+    timezone: str = defaults.TIMEZONE
+    week_start: str = defaults.WEEK_START
+    threshold: float = defaults.THRESHOLD
+    variant: Variant = defaults.VARIANT
+    seed: int = defaults.SEED
+    draws: int = defaults.DRAWS
     priors: Priors | None = None
-    noise: Noise = "gaussian"
+    noise: Noise = defaults.NOISE
     fixed_mix: bool = True
     merge_copies: bool = True
+    base_period: BasePeriod | None = None
     reach: dict[str, float] | None = None
     groups: dict[str, list[str]] = {}
 
@@ -110,7 +129,7 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _check_method(self) -> Self:
         """A bad window or seed is refused now, not after the scoring."""
-        self.method.calendar  # noqa: B018
+        self.method.calendar.period(*self.base_period or (None, None))
         return self
 
     @property
@@ -120,58 +139,59 @@ class Settings(BaseSettings):
     @property
     def asked_topics(self) -> dict[str, str]:
         """The word list stands for a pipeline without downloads, so it has topics only if they are asked for."""
-        asked = self.topic_model or "topics" in self.model_fields_set or not is_word_list(self.tone_model or "")
-        return self.topics if asked else {}
+        tone = scorer_named(self.tone_model or "")
+        is_word_list = tone.reads_text and not tone.is_model
+        if is_word_list and not self.topic_model and "topics" not in self.model_fields_set:
+            return {}
+        return self.topics
+
+    @property
+    def runtime(self) -> Runtime:
+        return Runtime(self.device, self.precision, self.check_model)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """As JSON, the settings that define the index and are not left to their defaults."""
+        return self.model_dump(mode="json", include=set(DEFINITION & self.model_fields_set))
 
     @property
     def method(self) -> Method:
         return Method(**{field.name: getattr(self, field.name) for field in fields(Method)})
 
 
-def load_settings(flags: Mapping[str, Any], remembered: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(flags: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Settings:
     try:
         chosen = Settings(**flags)
-        return Settings(**{**(remembered or {}), **{name: getattr(chosen, name) for name in chosen.model_fields_set}})
+        if not stored:
+            return chosen
+        given = {name: getattr(chosen, name) for name in chosen.model_fields_set}
+        return Settings(**(_still_wanted(stored, given) | given))
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
-            raise cause from None
-        if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            raise InputError(
-                f"Unknown setting {name!r}. The settings are {', '.join(Settings.model_fields)}."
-            ) from None
-        raise InputError(f"Setting {name!r}: {problem['msg'].removeprefix('Value error, ')}") from None
+        raise _explained(error) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{SETTINGS_FILE} is not valid TOML in UTF-8: {error}") from None
     except SettingsError as error:
         raise InputError(f"A TONEWATCH_ variable is not valid JSON: {error}") from None
 
 
-def worth_remembering(settings: Settings, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that define the index, as JSON. Those that describe the machine or the user are not kept."""
-    kept = {
-        "tone_model",
-        "topic_model",
-        "story_model",
-        "topics",
-        "check_model",
-        "groups",
-        "text",
-        "language",
-        *(field.name for field in fields(Method)),
-    }
-    return settings.model_dump(mode="json", include=kept & set(flags))
+def _explained(error: ValidationError) -> InputError:
+    problem = error.errors()[0]
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return cause
+    name = ".".join(map(str, problem["loc"]))
+    in_file = problem["loc"] and problem["loc"][0] in TomlConfigSettingsSource(Settings, SETTINGS_FILE)()
+    where = f" in {SETTINGS_FILE}" if in_file else ""
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return InputError(f"Unknown setting {name!r}{where}. The settings are {', '.join(Settings.model_fields)}.")
+    return InputError(f"Setting {name!r}{where}: {problem['msg'].removeprefix('Value error, ')}")
 
 
-def recalled(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """What a store remembers, less what the new flags mean to replace."""
-    kept = dict(stored)
-    if "preset" in flags:
-        chosen_by_preset = ("tone_model", "topic_model", "threshold", "priors")
-        kept = {
-            name: value for name, value in kept.items() if name not in chosen_by_preset or is_ready_made(str(value))
-        }
-    if "topics" in flags and "topic_model" not in flags and is_ready_made(kept.get("topic_model") or ""):
-        del kept["topic_model"]
-    return kept
+def _still_wanted(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A store's definition, less what the given settings mean to replace."""
+    imported = {name for name in ("tone_model", "topic_model") if not scorer_named(stored.get(name) or "").reads_text}
+    replaced = set()
+    if "preset" in given and given["preset"] != stored.get("preset", "default"):
+        replaced |= {"tone_model", "topic_model", "threshold", "priors"} - imported
+    if "topics" in given:
+        replaced |= {"topic_model"} & imported
+    return {name: value for name, value in stored.items() if name not in replaced}

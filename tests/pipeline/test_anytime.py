@@ -12,7 +12,7 @@ import tonewatch
 from helpers import headlines
 from tonewatch import Monitor
 from tonewatch.scoring.backlog import below_frontier, scoring_order
-from tonewatch.scoring.scorer import Scorer
+from tonewatch.scoring.model_scorer import ModelScorer
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -29,16 +29,15 @@ def monitor(quick_models):
 def asked(monkeypatch):
     """Every text that reaches a model, by kind of question."""
     seen = {"tone": [], "relevance": []}
+    answer = ModelScorer.answer
 
-    def spy(kind, real):
-        def method(self, texts, *hypotheses, **options):
-            seen[kind] += zip(texts, *hypotheses, strict=True)
-            return real(self, texts, *hypotheses, **options)
+    def spy(self, request):
+        for column, question in enumerate(request.questions):
+            kind = "relevance" if question.asks_relevance else "tone"
+            seen[kind] += [(text, question.hypothesis) for text in request.texts_for(column)]
+        return answer(self, request)
 
-        monkeypatch.setattr(Scorer, real.__name__, method)
-
-    spy("tone", Scorer.read_tone)
-    spy("relevance", Scorer.relevance)
+    monkeypatch.setattr(ModelScorer, "answer", spy)
     return seen
 
 
@@ -56,8 +55,15 @@ def test_order_and_frontier(rows, rng):
         rank=pl.Series(rng.sample(range(99), len(rows)))
     )
     usable = frame.filter(below_frontier(pl.col("scored")))
+
+    def ends_nearly_whole_run(window, rank):
+        run = [scored for w, scored, r in sorted(frame.rows(), key=lambda row: row[2]) if w == window and r <= rank]
+        return run[-1] and 5 * run.count(False) <= len(run)
+
     expected = [
-        rank for window, _, rank in frame.rows() if all(s for w, s, r in frame.rows() if w == window and r <= rank)
+        rank
+        for window, scored, rank in frame.rows()
+        if scored and any(ends_nearly_whole_run(w, r) for w, _, r in frame.rows() if w == window and r >= rank)
     ]
     assert usable["rank"].to_list() == expected
     turn = scoring_order(frame).select(pl.int_range(pl.len()).over("window")).to_series()
@@ -93,7 +99,7 @@ def test_stored_scores_are_those_of_the_public_function(monitor, quick_models):
 
 
 def test_articles_that_each_take_longer_than_a_batch_do_not_end_the_job(monitor, monkeypatch):
-    monkeypatch.setattr("tonewatch.pipeline.score.scoring.BATCH_SECONDS", 1e-9)
+    monkeypatch.setattr("tonewatch.pipeline.score.job.BATCH_SECONDS", 1e-9)
     with pytest.raises(KeyboardInterrupt):
         monitor.score(progress=interrupt_after(10))
 
@@ -125,6 +131,13 @@ def test_scores_beyond_the_frontier_wait_for_it(monitor):
     monitor.add("more.csv")
     assert monitor.export("articles")["score"].count() == 240
     assert monitor.export("scores")["article"].n_unique() < 40
+
+
+def test_a_few_late_articles_barely_change_the_sample(monitor):
+    monitor.score()
+    headlines(12, seed=1).write_csv("late.csv")
+    monitor.add("late.csv")
+    assert monitor.export("scores")["article"].n_unique() == 240
 
 
 def test_a_spent_budget_scores_nothing(monitor, asked):

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tonewatch.core import defaults
+from tonewatch.core.defaults import Precision, Preset
 from tonewatch.core.errors import InputError
 from tonewatch.core.text import plain
-from tonewatch.model.priors import Preset
 from tonewatch.scoring import hub
-from tonewatch.scoring.questions import TOPIC_PROMPT, Topics, is_word_list, preset_models, topic_descriptions
-from tonewatch.scoring.scorer import Precision, Scorer, ToneScorer, check_labels, load_scorer
+from tonewatch.scoring.naming import scorer_named
+from tonewatch.scoring.questions import Topics, preset_models, topic_descriptions
+from tonewatch.scoring.scorer import ByModel, Request, Runtime, Scorer
+from tonewatch.scoring.tone import DEFAULT_SCALE, ToneScale
 from tonewatch.tables.columns import TITLE, Table
 
 # Texts tokenised at a time: enough to sort into even batches, few enough to bound memory.
@@ -25,8 +28,9 @@ def score(
     preset: Preset | None = None,
     tone_model: str | None = None,
     topic_model: str | None = None,
-    device: str = "auto",
-    precision: Precision = "auto",
+    tone_scale: ToneScale = DEFAULT_SCALE,
+    device: str = defaults.DEVICE,
+    precision: Precision = defaults.PRECISION,
     check_model: bool = True,
 ) -> pl.DataFrame:
     """`score` (tone, -1 to 1) and a relevance column (0 to 1) per topic, in input order. A blank text gets nulls.
@@ -35,31 +39,38 @@ def score(
     list of descriptions; the default is the paper's eight, and `[]` asks for tone alone. `tone_model="words"` is the
     word list: tone alone unless topics are named, and null where no word matches.
     """
-    if topics is None and not topic_model and is_word_list(str(tone_model)):
-        topics = []
-    described, cleaned = topic_descriptions(topics), plain(_as_series(texts)).alias("")
+    runtime = Runtime(device, precision, check_model)
     default_tone, default_topic = preset_models(preset)
+    tone_scorer = scorer_named(hub.canonical_name(str(tone_model or default_tone)), runtime)
+    topic_scorer = scorer_named(hub.canonical_name(str(topic_model or default_topic)), runtime)
+    if topics is None and not topic_model and not tone_scorer.is_model:
+        topics = []
+    described = topic_descriptions(topics)
+
+    cleaned = plain(_as_series(texts)).alias("")
     distinct = cleaned.drop_nulls().unique(maintain_order=True)
-    hypotheses = [TOPIC_PROMPT.format(description) for description in described.values()]
-    values = np.empty((len(distinct), 1 + len(hypotheses)))
-
-    def scorer(name: str, for_topics: bool) -> ToneScorer:
-        files = hub.locate(hub.canonical_name(str(name)))
-        check_labels(files, for_topics=for_topics)
-        return load_scorer(files, device, precision, check_model)
-
-    if len(distinct):
-        tone = scorer(tone_model or default_tone, for_topics=False)
-        topic = scorer(topic_model or default_topic, for_topics=True) if hypotheses else None
-    for start in range(0, len(distinct), _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        chunk = distinct[rows].to_list()
-        values[rows, 0] = tone.tone(chunk)
-        if isinstance(topic, Scorer):
-            pairs = [text for text in chunk for _ in hypotheses], hypotheses * len(chunk)
-            values[rows, 1:] = topic.relevance(*pairs).reshape(len(chunk), -1)
+    values = _answers(distinct, tone_scorer, tone_scale, topic_scorer, list(described.values()))
     answers = pl.DataFrame({"": distinct} | dict(zip(["score", *described], values.T, strict=True)), nan_to_null=True)
     return cleaned.to_frame().join(answers, on="", how="left", maintain_order="left").drop("")
+
+
+def _answers(
+    texts: pl.Series, tone_scorer: Scorer, scale: ToneScale, topic_scorer: Scorer, descriptions: list[str]
+) -> np.ndarray:
+    """(texts, tone and then each topic)."""
+    if texts.is_empty():
+        return np.empty((0, 1 + len(descriptions)))
+    tone_scorer = tone_scorer.located()
+    scorers = {tone_scorer.pin.model: tone_scorer}
+    questions = [tone_scorer.tone_question(scale)]
+    if descriptions:
+        topic_scorer = topic_scorer.located()
+        scorers[topic_scorer.pin.model] = topic_scorer
+        questions += map(topic_scorer.topic_question, descriptions)
+    both = ByModel(list(scorers.values()))
+    both.load(questions)
+    chunks = (texts.slice(start, _CHUNK).to_list() for start in range(0, len(texts), _CHUNK))
+    return np.vstack([both.answer(Request.of_all(chunk, questions)).values for chunk in chunks])
 
 
 def _as_series(texts: Any) -> pl.Series:

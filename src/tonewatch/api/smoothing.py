@@ -2,19 +2,24 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
-from tonewatch.core.calendar import Day
-from tonewatch.core.errors import TonewatchWarning
+from tonewatch.core import defaults
+from tonewatch.core.calendar import Day, parse_day
+from tonewatch.core.defaults import Noise, Preset, Variant
+from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.core.text import plain
-from tonewatch.model.evidence import Articles, Evidence, WindowTable, fit_evidence
+from tonewatch.model.adjust.copies import repeats_another_row
+from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores, with_keys
+from tonewatch.model.evidence import AtGivenMix, Evidence, WindowTable
 from tonewatch.model.fit import Fit
-from tonewatch.model.method import DEFAULT_DRAWS, THRESHOLD, Method, Noise
-from tonewatch.model.priors import Preset, Priors, Variant
-from tonewatch.stories.vocabulary import wording
+from tonewatch.model.method import Method
+from tonewatch.model.priors import Priors
+from tonewatch.model.realtime import levels_then, with_realtime
 from tonewatch.tables import inputs
 from tonewatch.tables.columns import Table
 from tonewatch.tables.dates import DateOrder
@@ -23,7 +28,7 @@ from tonewatch.tables.numerals import Scale
 
 def smooth(
     frame: Any,
-    variant: Variant = "hierarchical",
+    variant: Variant = defaults.VARIANT,
     *,
     preset: Preset | None = None,
     seed: int | None = None,
@@ -31,11 +36,11 @@ def smooth(
     realtime: bool = False,
     draws: int | None = None,
     priors: Priors | None = None,
-    noise: Noise = "gaussian",
+    noise: Noise = defaults.NOISE,
     window: str | None = None,
-    timezone: str = "UTC",
-    week_start: str = "monday",
-    threshold: float = THRESHOLD,
+    timezone: str = defaults.TIMEZONE,
+    week_start: str = defaults.WEEK_START,
+    threshold: float = defaults.THRESHOLD,
     fixed_mix: bool = True,
     merge_copies: bool = True,
     reach: Mapping[str, float] | None = None,
@@ -46,15 +51,25 @@ def smooth(
 
     `frame` is a pandas or Polars frame. Articles may add `topic` and `weight`, a row per article and topic, and are
     cut into `window`s (a week by default). With `outlet` the index is tone at a fixed mix of outlets, and with `title`
-    wire copy counts once. `as_of` uses only what was known before that day began, and `realtime` adds what each
+    too, wire copy counts once. `as_of` uses only what was known before that day began, and `realtime` adds what each
     window's level seemed at its end. `draws` counts the kept draws of each of the eight chains. `scale` declares the
     ends of scores that are not on -1..1, such as (1, 5); results are always on -1..1.
     """
-    draws = DEFAULT_DRAWS if draws is None else draws
     method = Method(
-        variant, preset, seed or 0, draws, priors, noise, window, timezone, week_start, threshold, fixed_mix,
-        merge_copies, reach,
-    )  # fmt: skip
+        variant=variant,
+        preset=preset,
+        seed=defaults.SEED if seed is None else seed,
+        draws=defaults.DRAWS if draws is None else draws,
+        priors=priors,
+        noise=noise,
+        window=window,
+        timezone=timezone,
+        week_start=week_start,
+        threshold=threshold,
+        fixed_mix=fixed_mix,
+        merge_copies=merge_copies,
+        reach=reach,
+    )
     return fit_table(Table.of_frame(frame), method, scale, date_order, as_of, realtime=realtime)
 
 
@@ -62,26 +77,48 @@ def fit_table(
     table: Table, method: Method, scale: Scale | None, order: DateOrder | None, as_of: Day | None, *, realtime: bool
 ) -> Fit:
     now = datetime.now(UTC)
+    day = None if as_of is None else parse_day(as_of)
     evidence: Evidence
     if inputs.is_window_table(table):
+        rows = None
         evidence = WindowTable(inputs.window_table(table, scale, order), method)
     else:
-        rows = inputs.scored_articles(table, scale, order, method.timezone, now)
-        evidence = Articles(
-            with_wording(rows) if "title" in rows else rows, rows.select("published", "^known$"), None, method
-        )
-    return with_warnings(fit_evidence(evidence, now, as_of, realtime=realtime))
+        given = inputs.scored_articles(table, scale, order, method.timezone, now)
+        if day:  # before copies are sought, since rows without headlines are judged against all the others
+            given = with_keys(given, method.calendar).filter(pl.col("known_day") < day).select(given.columns)
+        rows = _with_copies(with_keys(given, method.calendar), method)
+        evidence = _evidence(rows, method, has_outlets="outlet" in given)
+    fit = replace(Fit.of(evidence.readings(now, day), method), as_of=day, articles=rows)
+    if realtime:
+        windows = range(1, len(fit.readings.windows))
+        fit = with_realtime(fit, {window: levels_then(evidence, fit, window) for window in windows})
+    warn_of(fit)
+    return fit
 
 
-def with_wording(rows: pl.DataFrame) -> pl.DataFrame:
-    """`title` gives way to the key by which the model knows copies."""
-    titles = rows["title"].unique()
-    keys = pl.DataFrame({"title": titles, "plain": plain(titles)}).lazy()
-    keys = keys.select("title", wording=pl.when(pl.col("plain").is_not_null()).then(wording(pl.col("plain"))))
-    return rows.join(keys.collect(engine="streaming"), on="title", how="left", maintain_order="left").drop("title")
+def _with_copies(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
+    if "title" in rows:
+        rows = rows.with_columns(title=plain(rows["title"]))
+    if not method.merges_copies:
+        return rows.with_columns(copy=False)
+    if "copy" in rows:
+        return rows.with_columns(pl.col("copy").fill_null(False))
+    return rows.with_columns(copy=repeats_another_row(rows))
 
 
-def with_warnings(fit: Fit) -> Fit:
+def _evidence(rows: pl.DataFrame, method: Method, *, has_outlets: bool) -> AtGivenMix:
+    if method.reach and not has_outlets and not method.follows_paper:
+        raise InputError("Weighting by reach needs an outlet column.")
+    articles = rows
+    if "article" in rows:
+        articles = rows.filter(pl.struct("window", "article").is_first_distinct() | pl.col("article").is_null())
+    shares = None
+    if "reference_share" in rows:
+        shares = rows.group_by("topic", "outlet_key").agg(share=pl.col("reference_share").max())
+    sums = Sums(count_articles(articles), sum_scores(rows, method.threshold))
+    return AtGivenMix(sums, method, has_outlets=has_outlets, shares=shares)
+
+
+def warn_of(fit: Fit) -> None:
     for note in fit.warnings:
         warnings.warn(note, TonewatchWarning, stacklevel=4)
-    return fit

@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 
 from tonewatch.core.calendar import Calendar, Day
+from tonewatch.core.defaults import Precision
 from tonewatch.core.text import one_spelling, plain, tidy
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import STORY_MODEL, WORDS
-from tonewatch.scoring.scorer import Precision
 from tonewatch.stories.clustering import Embed, place
 from tonewatch.stories.framing import compare_outlets, voices_of
 from tonewatch.stories.newsrooms import mark_independent

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 import typer
 
 from tonewatch.cli import STARTED
+from tonewatch.core import defaults
 from tonewatch.core.budget import Budget
 from tonewatch.core.errors import InputError
 
-_DB_HELP = "The store: a SQLite file or a postgresql:// URL. Default: TONEWATCH_DB, else tonewatch.db."
+_DB_HELP = f"The store: a SQLite file or a postgresql:// URL. Default: TONEWATCH_DB, else {defaults.DB}."
 
 Flags = dict[str, Any]
 Out = Annotated[Path, typer.Option(help="The folder for the report.")]
@@ -24,7 +25,11 @@ Compare = Annotated[Path | None, typer.Option(help="A file of dates and values t
 AsJson = Annotated[bool, typer.Option("--json", help="JSON instead of a table.")]
 Since = Annotated[str | None, typer.Option(help="The first day, such as 2024-01-31.", show_default=False)]
 Until = Annotated[str | None, typer.Option(help="The last day.", show_default=False)]
-DEFAULT_OUT = Path("tonewatch-report")
+DEFAULT_OUT = Path(defaults.REPORT_FOLDER)
+
+
+# A flag with both forms, such as --fixed-mix and --no-fixed-mix.
+Switch = bool | None
 
 
 class Group(NamedTuple):
@@ -37,36 +42,38 @@ class Group(NamedTuple):
 
 STORE = Group("settings", "Options", {"db": (str, _DB_HELP)})
 ZONE = Group(
-    "settings", "Windows", {"timezone": (str, "Zone of the windows, and of times that name none. Default: UTC.")}
+    "settings",
+    "Windows",
+    {"timezone": (str, f"Zone of the windows, and of times that name none. Default: {defaults.TIMEZONE}.")},
 )
 WINDOWS = Group(
     "settings",
     "Windows",
     {
-        "window": (str, "day, week, month, or a length such as 3d. Default: week."),
+        "window": (str, f"day, week, month, or a length such as 3d. Default: {defaults.WINDOW}."),
         **ZONE.flags,
-        "week_start": (str, "First day of the week. Default: monday."),
+        "week_start": (str, f"First day of the week. Default: {defaults.WEEK_START}."),
     },
 )
 PRESET = Group(
     "settings",
     "Options",
-    {"preset": (Literal["default", "paper"], "paper: FinBERT, BART-MNLI and the paper's model, with no corrections.")},
+    {"preset": (defaults.Preset, "paper: FinBERT, BART-MNLI and the paper's model, with no corrections.")},
 )
 MODEL = Group(
     "settings",
     "Index",
     {
-        "variant": (Literal["hierarchical", "pooled", "noise-only", "homoscedastic"], "Default: hierarchical."),
-        "threshold": (float, "Relevance below this counts as none. Default: 0.25."),
+        "variant": (defaults.Variant, f"Default: {defaults.VARIANT}."),
+        "threshold": (float, f"Relevance below this counts as none. Default: {defaults.THRESHOLD}."),
         "noise": (
-            Literal["gaussian", "student"],
-            "student keeps one-window shocks out of the line. Default: gaussian.",
+            defaults.Noise,
+            f"student keeps one-window shocks out of the line. Default: {defaults.NOISE}.",
         ),
-        "no_fixed_mix": (bool, "Do not adjust for the outlets' levels."),
-        "no_merge_copies": (bool, "Count every copy of a headline."),
-        "seed": (int, "Seed of the sampler. Default: 0."),
-        "draws": (int, "Kept draws in each of the 8 chains. Default: 500."),
+        "fixed_mix": (Switch, "Adjust for the outlets' levels. Default: on."),
+        "merge_copies": (Switch, "Count wire copy once. Default: on."),
+        "seed": (int, f"Seed of the sampler. Default: {defaults.SEED}."),
+        "draws": (int, f"Kept draws in each of the 8 chains. Default: {defaults.DRAWS}."),
     },
 )
 TIMING = Group(
@@ -74,7 +81,15 @@ TIMING = Group(
     "Index",
     {
         "as_of": (str, "Use only what was known before this day began."),
-        "realtime": (bool, "Add each window's level as it seemed at the time, by refitting at every window."),
+        "realtime": (Switch, "Add each window's level as it seemed at the time, by refitting at every window."),
+    },
+)
+PERIOD = Group(
+    "view",
+    "Index",
+    {
+        "since": (str, "Show only from this day on, such as 2024-01-31. No level changes."),
+        "until": (str, "Show only up to this day."),
     },
 )
 SUBJECT = Group(
@@ -84,7 +99,7 @@ SUBJECT = Group(
         **TIMING.flags,
         "query": (str, "The tone of the headlines that a saved query or any phrase matches."),
         "group": (str, "Only the outlets of this group, from tonewatch.toml."),
-        "overall": (bool, "One series for all headlines, in place of the topics."),
+        "overall": (Switch, "One series for all headlines, in place of the topics."),
     },
 )
 WEBHOOK = Group("settings", "Options", {"webhook": (str, "Post each alert here, once. Default: TONEWATCH_WEBHOOK.")})
@@ -93,9 +108,10 @@ SCORERS = Group(
     "Scoring",
     {
         "topic": (list[str], "id=description, or a description; repeat for more. Default: the paper's eight."),
-        "no_topics": (bool, "Tone alone, as one series named all."),
+        "topics": (Switch, "The paper's eight topics; or tone alone, as one series named all."),
         "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
-        "text": (Literal["title", "summary", "body"], "What is scored beside the title. Default: title."),
+        "tone_scale": (Literal["graded", "polar"], "A zero-shot model's tone. Default: graded."),
+        "text": (defaults.TextField, f"What is scored beside the title. Default: {defaults.TEXT}."),
         "language": (
             str,
             "Keep out articles in other languages: a code such as de, or any. Default: en, for our models.",
@@ -110,11 +126,11 @@ HARDWARE = Group(
     "settings",
     "Scoring",
     {
-        "device": (str, "auto, cpu, cuda, cuda:1 or mps. Default: auto."),
-        "precision": (Literal["auto", "bf16", "fp32"], "Default: bf16 where the processor has it."),
-        "exact": (bool, "Take no shortcuts, and score again what they scored."),
+        "device": (str, f"auto, cpu, cuda, cuda:1 or mps. Default: {defaults.DEVICE}."),
+        "precision": (defaults.Precision, "Default: bf16 where the processor has it."),
+        "exact": (Switch, "Take no shortcuts, and score again what they scored."),
         "ray": (str, "Score on the Ray cluster at this address, or auto for one on this machine."),
-        "no_check_model": (bool, "Skip the test of each model on two English headlines."),
+        "check_model": (Switch, "Test each model on two English headlines. Default: on."),
     },
 )
 
@@ -126,43 +142,56 @@ def command_budget(length: str | None) -> Budget:
 
 
 def with_flags(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add the groups' flags to a command's signature, which is where Typer looks for them."""
+    """Add the groups' flags to a command's signature, which is where Typer looks for them.
+
+    A flag that several groups have goes to each of their targets.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         targets = {group.target for group in groups}
+        shared: dict[str, inspect.Parameter] = {}
+        for group in groups:
+            for name, (kind, text) in group.flags.items():
+                shared.setdefault(name, _parameter(name, kind, text, group.panel))
 
         @functools.wraps(command)
         def collect(context: typer.Context, **arguments: Any) -> None:
-            given: dict[str, Flags] = {target: {} for target in targets}
             arguments["db"] = arguments.get("db") or context.obj  # --db may also come before the command
+            given: dict[str, Flags] = {target: {} for target in targets}
             for group in groups:
                 for name in group.flags:
-                    if (value := arguments.pop(name)) is not None and value is not False and value != []:
-                        given[group.target][name] = value
-            arguments.pop("db", None)
-            command(**arguments, **{target: _translated(flags) for target, flags in given.items()})
+                    if arguments[name] is not shared[name].default and arguments[name] != []:
+                        given[group.target][name] = arguments[name]
+            if "settings" in given:
+                given["settings"] = _with_topics(given["settings"])
+            own = {name: value for name, value in arguments.items() if name not in shared and name != "db"}
+            command(**own, **given)
 
         own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in targets]
         context = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
-        shared = [_parameter(name, *flag, group.panel) for group in groups for name, flag in group.flags.items()]
-        collect.__signature__ = inspect.Signature([context, *own, *shared])  # type: ignore[attr-defined]
+        collect.__signature__ = inspect.Signature([context, *own, *shared.values()])  # type: ignore[attr-defined]
         return collect
 
     return decorate
 
 
 def _parameter(name: str, kind: Any, text: str, panel: str) -> inspect.Parameter:
-    option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel, show_default=False)
-    annotation, default = (Annotated[bool, option], False) if kind is bool else (Annotated[kind | None, option], None)
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    spelled = name.replace("_", "-")
+    flag = f"--{spelled}/--no-{spelled}" if kind == Switch else f"--{spelled}"
+    option = typer.Option(flag, help=text, rich_help_panel=panel, show_default=False)
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    if kind is bool:
+        return inspect.Parameter(name, keyword, default=False, annotation=Annotated[bool, option])
+    return inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, option])
 
 
-def _translated(flags: Flags) -> Flags:
-    """From the flags' spelling to that of the settings."""
-    if "topic" in flags and "no_topics" in flags:
-        raise InputError("Give --topic or --no-topics, not both.")
-    if flags.pop("no_topics", False) or "topic" in flags:
-        flags["topics"] = flags.pop("topic", [])
-    for name in [name for name in flags if name.startswith("no_")]:
-        flags[name.removeprefix("no_")] = not flags.pop(name)
+def _with_topics(flags: Flags) -> Flags:
+    """From --topic, --topics and --no-topics to the one setting, in which None is the paper's eight."""
+    flags = dict(flags)
+    if "topic" in flags and "topics" in flags:
+        raise InputError("Give --topic, --topics or --no-topics, not two of them.")
+    if "topic" in flags:
+        flags["topics"] = flags.pop("topic")
+    elif "topics" in flags:
+        flags["topics"] = None if flags["topics"] else []
     return flags

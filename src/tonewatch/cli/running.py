@@ -20,6 +20,7 @@ from tonewatch.cli.options import (
     DEFAULT_OUT,
     HARDWARE,
     MODEL,
+    PERIOD,
     PRESET,
     SCORERS,
     STORE,
@@ -103,7 +104,7 @@ def score(
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SUBJECT)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SUBJECT, PERIOD)
 def report(
     settings: Flags, view: Flags, out: Out = DEFAULT_OUT, budget: BudgetFlag = None, compare: Compare = None
 ) -> None:

@@ -13,6 +13,7 @@ from tonewatch.cli.adding import (
 from tonewatch.cli.options import (
     DEFAULT_OUT,
     MODEL,
+    PERIOD,
     PRESET,
     STORE,
     TIMING,
@@ -30,7 +31,7 @@ app = typer.Typer()
 
 
 @app.command()
-@with_flags(PRESET, WINDOWS, MODEL, TIMING, READING)
+@with_flags(PRESET, WINDOWS, MODEL, TIMING, PERIOD, READING)
 def smooth(
     settings: Flags,
     source: Flags,
@@ -61,15 +62,20 @@ def _report_file(path: Path, settings: Flags, source: Flags, view: Flags, out: P
     method, scale, order = load_settings(settings).method, source.pop("scale", None), source.pop("date_order", None)
     outside = outside_series(view["compare"], order) if view.get("compare") else None
     fit = fit_table(
-        read_table(path, COLUMNS, **source), method, scale, order, view.get("as_of"), realtime="realtime" in view
-    )
+        read_table(path, COLUMNS, **source),
+        method,
+        scale,
+        order,
+        view.get("as_of"),
+        realtime=view.get("realtime", False),
+    ).between(view.get("since"), view.get("until"))
     provenance = Provenance(path.name, "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else "", outside=outside)
     (tonewatch.write_paper if paper else tonewatch.write_report)(fit, out, provenance)
     show_report(fit, provenance, out)
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, MODEL, TIMING, READING)
+@with_flags(STORE, PRESET, WINDOWS, MODEL, TIMING, PERIOD, READING)
 def paper(
     settings: Flags,
     view: Flags,

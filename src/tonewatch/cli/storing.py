@@ -10,6 +10,7 @@ import tonewatch
 from tonewatch.cli.options import (
     HARDWARE,
     MODEL,
+    PERIOD,
     PRESET,
     SCORERS,
     STORE,
@@ -27,7 +28,7 @@ app = typer.Typer()
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT, PERIOD)
 def export(
     settings: Flags,
     view: Flags,

@@ -1,6 +1,7 @@
 """What the terminal shows: results on standard output; progress, warnings and errors on standard error."""
 
 import io
+import logging
 import os
 import re
 import sys
@@ -37,12 +38,21 @@ def log(message: str) -> None:
         note(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}")
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 @contextmanager
 def messages_not_tracebacks() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.simplefilter("always", TonewatchWarning)
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    logger = logging.getLogger("tonewatch")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notes()]
+    logger.propagate = False
     try:
         yield
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -58,33 +68,30 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar
 
-    from tonewatch.core.progress import Clustered
-
     console = Console(stderr=True)
     bar = Bar(
         BarColumn(), TextColumn("{task.description}"), console=console, transient=True, disable=not console.is_terminal
     )
-    task, logged, hinted = bar.add_task("Getting ready", total=None), 0.0, budget.limited
+    task = bar.add_task("Getting ready", total=None)
+    last_logged = 0.0
+    needs_hint = not budget.limited
 
     def update(progress: "Progress") -> None:
-        nonlocal logged, hinted
-        done, total, seconds_left = progress.done, progress.total, progress.seconds_left or 0
+        nonlocal last_logged, needs_hint
+        seconds_left = progress.seconds_left or 0
         eta = min(seconds_left, budget.left)
-        ending = "until the budget ends" if eta < seconds_left else "left"
-        text = f"{'Clustered' if isinstance(progress, Clustered) else 'Scored'} {done:,} of {total:,} articles" + (
-            f", ETA about {spoken_duration(eta)} {ending}" if 0 < done < total else ""
-        )
-        bar.update(
-            task,
-            completed=done,
-            total=done + (total - done) * (eta / seconds_left if seconds_left else 1),
-            description=text,
-        )
-        if done == total or (bar.disable and time.monotonic() - logged > _LOG_INTERVAL):
-            logged = time.monotonic()
+        text = str(progress)
+        if progress.seconds_left and progress.done < progress.total:
+            text += f", ETA about {spoken_duration(eta)} {'until the budget ends' if eta < seconds_left else 'left'}"
+        # The bar fills as the budget ends, if that comes first.
+        within_budget = eta / seconds_left if seconds_left else 1
+        reachable = progress.done + (progress.total - progress.done) * within_budget
+        bar.update(task, completed=progress.done, total=reachable, description=text)
+        if progress.done == progress.total or (bar.disable and time.monotonic() - last_logged > _LOG_INTERVAL):
+            last_logged = time.monotonic()
             note(text)
-        if seconds_left > LONG_WAIT and not hinted:
-            hinted = True
+        if seconds_left > LONG_WAIT and needs_hint:
+            needs_hint = False
             note("This will take a while. With --budget 10m, say, you get a valid index sooner, with wider bands.")
 
     try:
@@ -96,9 +103,9 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
 
 
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
-    from tonewatch.report.wording import coverage, headline, topic_summaries, tracking, tracking_sentence
+    from tonewatch.report.wording import headline, scoring_status, topic_summaries, tracking, tracking_sentence
 
-    if scored := coverage(provenance):
+    if scored := scoring_status(provenance):
         print(scored)
     if provenance.subject:
         print(printable(provenance.subject))

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 from dateutil.relativedelta import relativedelta
 
+from tonewatch.core import defaults
 from tonewatch.core.errors import InputError
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -86,9 +87,9 @@ class Step:
 class Calendar:
     """Windows of local days. Their edges are fixed dates, so they do not shift as articles arrive."""
 
-    window: str = "week"
-    timezone: str = "UTC"
-    week_start: str = "monday"
+    window: str = defaults.WINDOW
+    timezone: str = defaults.TIMEZONE
+    week_start: str = defaults.WEEK_START
 
     def __post_init__(self) -> None:
         Step.parse(self.window)
@@ -123,32 +124,41 @@ class Calendar:
     def end_of(self, window: date) -> datetime:
         return self.start_of(self.step.after(window))
 
+    def span(self, first_window: date, last_window: date) -> Period:
+        return Period(self.start_of(first_window), self.end_of(last_window))
+
+    def overlaps(self, window: date, period: Period) -> bool:
+        begins_in_time = period.until is None or self.start_of(window) < period.until
+        return begins_in_time and (period.since is None or self.end_of(window) > period.since)
+
     def period(self, first: Day | None, last: Day | None) -> Period:
         """From the start of one local day to the end of another. Either may be open."""
-        since, start = (self.start_of(day) if day else None for day in (first, last))
-        if since and start and start < since:
+        since = self.start_of(first) if first else None
+        if not last:
+            return Period(since, None)
+        if self.start_of(last) < (since or self.start_of(last)):
             raise InputError(f"The period ends ({last}) before it begins ({first}).")
-        return Period(since, self.start_of(parse_day(last) + timedelta(1)) if last else None)
+        return Period(since, self.start_of(parse_day(last) + timedelta(1)))
 
-    def windows(self, published: pl.Series, now: datetime, through: datetime | None = None) -> pl.DataFrame:
-        """`window, articles, complete` for every window from the first article to the last, or on to `through`."""
-        busy = (
-            published.to_frame("published")
-            .group_by(self.window_of(pl.col("published")))
-            .agg(articles=pl.len(), latest=pl.col("published").max())
-            .sort("window")
-        )
+    def window_holding(self, instant: datetime) -> date:
+        window: date = pl.select(self.window_of(pl.lit(instant))).item()
+        return window
+
+    def windows(self, counts: pl.DataFrame, now: datetime, through: datetime | None = None) -> pl.DataFrame:
+        """`window, articles, complete` for every window from the first article to the last, or on to `through`.
+
+        `counts` has rows of `window, articles, latest`.
+        """
+        busy = counts.group_by("window").agg(pl.col("articles").sum(), pl.col("latest").max()).sort("window")
         last = busy["window"][-1]
+        ending = busy.tail(10)
         if through:  # the articles are a few of many, so their gaps say nothing of the end
-            last = max(last, pl.select(self.window_of(pl.lit(through))).item())
-            busy_end = pl.DataFrame({"window": [last], "latest": [through]})
-        finished = self.end_of(last) <= now and not self._stops_early(busy_end if through else busy.tail(10))
-        return (
-            self.step.grid(busy["window"][0], last)
-            .to_frame()
-            .join(busy, on="window", how="left", maintain_order="left")
-            .select("window", pl.col("articles").fill_null(0), complete=(pl.col("window") < last) | finished)
-        )
+            last = max(last, self.window_holding(through))
+            ending = pl.DataFrame({"window": [last], "latest": [through]})
+        finished = self.end_of(last) <= now and not self._stops_early(ending)
+        grid = self.step.grid(busy["window"][0], last).to_frame()
+        filled = grid.join(busy, on="window", how="left", maintain_order="left")
+        return filled.select("window", pl.col("articles").fill_null(0), complete=(pl.col("window") < last) | finished)
 
     def _stops_early(self, busy: pl.DataFrame) -> bool:
         """Whether the news ends before the last window's last day, or much earlier in it than is usual."""

@@ -5,19 +5,28 @@ from typing import NamedTuple
 
 
 class Progress(NamedTuple):
-    """Articles finished in this call, out of the backlog that it found."""
+    """Articles scored in this call, out of the backlog that it found."""
 
     done: int
     total: int
     seconds_left: float | None  # for the whole backlog, whatever the budget
 
+    def __str__(self) -> str:
+        return f"Scored {self.done:,} of {self.total:,} articles"
 
-Report = Callable[[Progress], object]
+
+class ClusteringProgress(Progress):
+    def __str__(self) -> str:
+        return f"Clustered {self.done:,} of {self.total:,} articles"
 
 
-def unreported(_: Progress) -> None:
+class RealTimeProgress(Progress):
+    def __str__(self) -> str:
+        return f"Refitted {self.done:,} of {self.total:,} windows for real time"
+
+
+OnProgress = Callable[[Progress], object]
+
+
+def ignore_progress(_: Progress) -> None:
     pass
-
-
-class Clustered(Progress):
-    """The progress of clustering, as opposed to scoring."""

@@ -1,20 +1,15 @@
-"""What was known when: the readings as of any moment, and the real-time series that follows from them."""
+"""What was known when: the readings as of any day."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
-from typing import Protocol
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple, Protocol
 
-import numpy as np
 import polars as pl
 
-from tonewatch.core.calendar import Day, parse_day
-from tonewatch.core.compiled import Array
-from tonewatch.core.errors import InputError, NotEnoughDataError, TonewatchWarning
-from tonewatch.model.adjust.corrections import from_articles
-from tonewatch.model.fit import Fit
-from tonewatch.model.inference.diagnostics import mean_and_band
+from tonewatch.core.errors import InputError, NotEnoughDataError
+from tonewatch.model.adjust.means import readings_from_sums
+from tonewatch.model.adjust.mix import BasePeriod, base_period, reference_mix
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.method import Method
 from tonewatch.model.readings import Readings, from_window_table
 
@@ -41,7 +36,8 @@ class WindowTable:
             return from_window_table(self.table, step, now.date())
         if self.table["window"].dtype != pl.Date:
             raise InputError("An as-of date needs dated windows, and these are numbered.")
-        if (begun := self.table.filter(pl.col("window") < as_of)).is_empty():
+        begun = self.table.filter(pl.col("window") < as_of)
+        if begun.is_empty():
             raise NotEnoughDataError(f"No window begins before {as_of}.")
         readings = from_window_table(begun, step, as_of)
         # A table's last mean may hold news from after the date.
@@ -51,76 +47,74 @@ class WindowTable:
         return whole.first(windows)
 
 
-@dataclass(frozen=True)
-class Articles:
-    """`rows` are scored articles, and `timeline` dates every article, scored or not. Both may say when each was
-    `known`, which otherwise is when it was published. `mix_known` is when their `reference_share` was."""
+class AllNews(NamedTuple):
+    """The news that a query's matches are a part of."""
 
-    rows: pl.DataFrame
-    timeline: pl.DataFrame
-    topics: list[str] | None
+    articles: pl.DataFrame  # window, all_articles
+    newest: datetime
+
+
+@dataclass(frozen=True)
+class ArticleSums:
+    """Articles, by their sums. Their mix of outlets is the data's own."""
+
+    sums: Sums
     method: Method
-    mix_known: datetime | None = None
-    # For a query: the number of articles in all, in each of these windows.
-    count_all: Callable[[pl.Series], pl.Series] | None = None
-    through: datetime | None = None  # for a query: the newest article of all
+    topics: list[str] | None = None  # by default, those that have scores
+    is_sample: bool = False
+    has_outlets: bool = True
+    all_news: AllNews | None = None
 
     def readings(self, now: datetime, as_of: date | None) -> Readings:
-        calendar, moment = self.method.calendar, self.method.calendar.start_of(as_of) if as_of else None
-        timeline = self.timeline.filter(known_before(self.timeline, moment)) if moment else self.timeline
-        if timeline.is_empty():
+        calendar = self.method.calendar
+        sums = self.sums.known_before(as_of)
+        if sums.articles.is_empty():
             raise NotEnoughDataError(f"No article was known before {as_of}.")
-        windows = calendar.windows(timeline["published"], min(now, moment or now), self.through)
-        if self.count_all:
-            windows = windows.with_columns(part=(pl.col("articles") / self.count_all(windows["window"])).fill_nan(None))
-        return self._on(windows, moment)
+        if as_of:
+            now = min(now, calendar.start_of(as_of))
+        windows = calendar.windows(sums.articles, now, self.all_news.newest if self.all_news else None)
+        if self.all_news:
+            windows = windows.join(self.all_news.articles, on="window", how="left", maintain_order="left")
+            windows = windows.with_columns(share_of_all=(pl.col("articles") / pl.col("all_articles")).fill_nan(None))
+        return self._on(windows, sums, as_of)
 
     def until(self, whole: Readings, windows: int) -> Readings:
         grid = whole.windows.head(windows)
-        end = self.method.calendar.end_of(grid["window"][-1])
-        first = self.timeline.filter(known_before(self.timeline, end)).select(pl.col("published").min())
-        if first.item() is None:
+        end = self.method.calendar.step.after(grid["window"][-1])
+        sums = self.sums.known_before(end)
+        if sums.articles.is_empty():
             raise NotEnoughDataError("Nothing was known yet.")
-        start = first.select(self.method.calendar.window_of(pl.col("published"))).item()
-        return self._on(grid.filter(pl.col("window") >= start), end)
+        return self._on(grid.filter(pl.col("window") >= sums.articles["window"].min()), sums, end)
 
-    def _on(self, windows: pl.DataFrame, moment: datetime | None) -> Readings:
-        rows = self.rows.filter(known_before(self.rows, moment)) if moment else self.rows
-        if moment and not (self.mix_known and self.mix_known <= moment):
-            rows = rows.drop("reference_share", strict=False)
-        if rows.is_empty():
+    def mix(self, sums: Sums, as_of: date | None) -> pl.DataFrame | None:
+        return None
+
+    def _on(self, windows: pl.DataFrame, sums: Sums, as_of: date | None) -> Readings:
+        if sums.scores.is_empty():
             raise NotEnoughDataError("No article of that time has been scored.")
-        return from_articles(rows, windows, sorted(self.topics or rows["topic"].unique()), self.method)
+        topics = sorted(self.topics or sums.scores["topic"].unique())
+        mix = self.mix(sums, as_of)
+        return readings_from_sums(
+            sums, windows, topics, self.method, mix, is_sample=self.is_sample, has_outlets=self.has_outlets
+        )
 
 
-def known_before(rows: pl.DataFrame, moment: datetime) -> pl.Expr:
-    times = [pl.col(name) for name in ("published", "known") if name in rows]
-    return pl.max_horizontal(times) < moment.astimezone(UTC)
+@dataclass(frozen=True)
+class AtBasePeriodMix(ArticleSums):
+    """A store's articles, at the mix of the named base period or else of their first weeks."""
+
+    base: BasePeriod | None = None
+
+    def mix(self, sums: Sums, as_of: date | None) -> pl.DataFrame:
+        return reference_mix(sums, base_period(sums, self.base, as_of))
 
 
-def fit_evidence(evidence: Evidence, now: datetime, as_of: Day | None = None, *, realtime: bool = False) -> Fit:
-    day = None if as_of is None else parse_day(as_of)
-    fit = replace(Fit.of(evidence.readings(now, day), evidence.method), as_of=day)
-    return replace(fit, realtime=_realtime(evidence, fit)) if realtime else fit
+@dataclass(frozen=True)
+class AtGivenMix(ArticleSums):
+    """Exported articles, at the mix that came with them."""
 
+    shares: pl.DataFrame | None = None
 
-def _realtime(evidence: Evidence, fit: Fit) -> Array:
-    """(mean, lower, upper) by window and topic: the last level of a whole new fit at the end of each window."""
-    count = len(fit.readings.windows)
-    summary, unconverged = np.full((3, count, len(fit.topics)), np.nan), 0
-    # The last window has nothing later to leave out, unless its news was seen late.
-    last_is_known = fit.as_of is not None or not fit.readings.windows["complete"][-1]
-    for window in range(1, count):
-        try:
-            with warnings.catch_warnings(action="ignore", category=TonewatchWarning):  # the whole fit has said it
-                whole = window == count - 1 and last_is_known
-                then = fit if whole else Fit.of(evidence.until(fit.every_topic, window + 1), evidence.method)
-        except NotEnoughDataError:
-            continue
-        unconverged += not then.converged
-        for position, topic in enumerate(then.topics):
-            if topic in fit.topics:
-                summary[:, window, fit.topics.index(topic)] = mean_and_band(then.posterior.states(position)[-1:])[:, 0]
-    if unconverged:
-        warnings.warn(f"{unconverged} of the real-time fits did not converge; try more draws.", TonewatchWarning, 4)
-    return summary
+    def mix(self, sums: Sums, as_of: date | None) -> pl.DataFrame | None:
+        """Nothing says when the mix became known, so a view of the past goes without it."""
+        return None if as_of else self.shares

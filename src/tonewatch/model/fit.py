@@ -1,10 +1,10 @@
 """A fitted index."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,8 @@ import polars as pl
 from tonewatch.core.calendar import Day
 from tonewatch.core.compiled import Array, in_threads
 from tonewatch.core.errors import InputError
+from tonewatch.model.adjust.copies import earliest_first
+from tonewatch.model.adjust.sums import is_counted
 from tonewatch.model.analysis import changes
 from tonewatch.model.analysis.comparison import on_windows, tracking
 from tonewatch.model.analysis.movement import STRONG_EVIDENCE, bayes_factors
@@ -40,11 +42,14 @@ class Fit:
     left_out: dict[str, str] = field(default_factory=dict)
     as_of: date | None = None
     realtime: Array | None = None  # (mean, lower, upper) by window and topic
+    articles: pl.DataFrame | None = None  # the rows of a table of scored articles
+    shown: slice | None = None  # the windows that `between` kept
 
     @classmethod
-    def of(cls, readings: Readings, method: Method) -> "Fit":
+    def of(cls, readings: Readings, method: Method) -> Self:
         method.check_draws(*readings.n.shape)
-        (kept, left_out), priors = readings.fittable(), method.priors_for(articles=readings.from_articles)
+        kept, left_out = readings.fittable()
+        priors = method.priors_for(articles=readings.from_articles)
         posterior = sample(kept.panel, method.variant, priors, method.seed, method.draws, method.noise)
         return cls(kept, method, priors, posterior, readings, left_out)
 
@@ -65,8 +70,24 @@ class Fit:
     @property
     def at_fixed_mix(self) -> bool:
         """Whether the index is adjusted for the outlets' levels."""
-        articles, method = self.readings.articles, self.method
-        return articles is not None and "outlet" in articles and method.fixed_mix and not method.follows_paper
+        basis = self.readings.basis
+        return basis is not None and basis.has_outlets and self.method.fixed_mix and not self.method.follows_paper
+
+    @property
+    def windows(self) -> pl.Series:
+        """The first day, or the number, of each window in `series`."""
+        return self.readings.windows["window"][self.shown or slice(None)]
+
+    @property
+    def whole(self) -> Self:
+        """The same fit, showing all of its windows."""
+        return replace(self, shown=None) if self.shown else self
+
+    def between(self, since: Window | None = None, until: Window | None = None) -> Self:
+        """The same fit, showing only the windows that overlap these days. No level changes."""
+        if since is None and until is None:
+            return self
+        return replace(self, shown=self.readings.overlapping(since, until))
 
     @property
     def warnings(self) -> list[str]:
@@ -83,7 +104,8 @@ class Fit:
     @cached_property
     def series(self) -> pl.DataFrame:
         """A row per window and topic: the raw reading, the smoothed level with its 90% band, and what the model saw."""
-        readings, seen = self.readings, self.posterior.panel
+        readings = self.readings
+        seen = self.posterior.panel
         mean, lower, upper = self.posterior.state_summary()
         has_news = readings.n > 0
         columns: dict[str, Array] = {
@@ -99,7 +121,7 @@ class Fit:
         if self.realtime is not None:
             beside |= zip(("realtime_mean", "realtime_lower", "realtime_upper"), self.realtime, strict=True)
         window, topic = np.divmod(np.arange(readings.n.size), len(self.topics))
-        return pl.DataFrame(
+        whole = pl.DataFrame(
             {
                 "window": readings.windows["window"].gather(window),
                 "topic": pl.Series(self.topics).gather(topic),
@@ -109,6 +131,7 @@ class Fit:
             },
             nan_to_null=True,
         )
+        return self._within_shown(whole)
 
     @cached_property
     def parameters(self) -> pl.DataFrame:
@@ -131,10 +154,15 @@ class Fit:
     @cached_property
     def movement(self) -> pl.DataFrame:
         """`topic, bayes_factor, moved`: a topic has detectably moved if that beats a flat line by 10 to 1."""
-        panel, shocks = self.posterior.panel, self.posterior.shocks
-        if shocks is not None:  # a reading that was taken for a shock is no evidence of movement
-            panel = replace(panel, n=panel.n * shocks.mean(axis=1).T.clip(max=1))
-        factors = bayes_factors(panel, self.priors.theta)
+        panel = self.posterior.panel
+        if self.posterior.shocks is not None:  # a reading that was taken for a shock is no evidence of movement
+            panel = replace(panel, n=panel.n * self.posterior.shocks.mean(axis=1).T.clip(max=1))
+        if self.shown:
+            errors = None if panel.errors is None else panel.errors[self.shown]
+            panel = replace(panel, y=panel.y[self.shown], n=panel.n[self.shown], errors=errors)
+        factors = np.ones(len(self.topics))  # readings that never vary are no evidence either way
+        if (varies := panel.varies()).any():
+            factors[varies] = bayes_factors(panel.select(varies), self.priors.theta)
         return pl.DataFrame({"topic": self.topics, "bayes_factor": factors, "moved": factors >= STRONG_EVIDENCE})
 
     def change(self, since: Window | None = None, until: Window | None = None) -> pl.DataFrame:
@@ -145,17 +173,14 @@ class Fit:
         earlier, later = self.positions(since, until)
         rows = in_threads(lambda topic: changes.change(self.posterior, topic, earlier, later), range(len(self.topics)))
         windows = self.readings.windows["window"]
-        return self._by_topic(
-            rows, ["change", "lower", "upper", "p_fell"], since=windows[earlier], until=windows[later]
-        )
+        return self._by_topic(pl.DataFrame(rows), since=windows[earlier], until=windows[later])
 
     def forecast(self) -> pl.DataFrame:
-        """Each topic's level in the window after the last, with its 90% band."""
+        """Each topic's level in the window after the last that was fitted, with its 90% band."""
         rows = in_threads(lambda topic: changes.forecast(self.posterior, topic), range(len(self.topics)))
-        last, step = self.readings.windows["window"][-1], self.readings.step
-        return self._by_topic(
-            rows, ["mean", "lower", "upper", "p_falls"], window=step.after(last) if step else last + 1
-        )
+        last = self.readings.windows["window"][-1]
+        step = self.readings.step
+        return self._by_topic(pl.DataFrame(rows), window=step.after(last) if step else last + 1)
 
     def explain(
         self, topic: str, by: str = "outlet", since: Window | None = None, until: Window | None = None
@@ -164,49 +189,92 @@ class Fit:
 
         `earlier` counts a part's articles in the earlier window, where cold news adds to a rise.
         """
-        articles, (earlier, later) = self.readings.articles, self.positions(since, until)
-        if topic not in self.topics:
-            raise InputError(f"There is no topic {topic!r}. The index has {', '.join(self.topics)}.")
-        if articles is None or by not in ("outlet", "story", "article") or by not in articles:
-            raise InputError(f"A move is split by outlet, story or article, and needs articles that have {by!r}.")
-        index, windows = self.topics.index(topic), self.readings.windows["window"].gather([earlier, later])
-        pull, start = changes.pulls(self.posterior, index, earlier, later)
-        rows = articles.filter(topic=topic).join(
-            pl.DataFrame({"window": windows, "pull": pull, "earlier": [True, False]}),
-            on="window",
-            maintain_order="left",
-        )
-        return changes.split_move(rows, by, start, changes.change(self.posterior, index, earlier, later)[0])
+        ends = self.positions(since, until)
+        return self._split(self._counted_articles(ends), topic, by, ends)
 
-    def compare(self, outside: pl.DataFrame) -> pl.DataFrame:
+    def leading_parts(self, topics: Sequence[str], counts: Mapping[str, int]) -> dict[str, pl.DataFrame]:
+        """For each topic, the first rows of `explain` for its last move, such as `{"story": 3, "outlet": 2}`."""
+        if not topics or not self.readings.from_articles:
+            return {}
+        ends = self.positions(None, None)
+        articles = self._counted_articles(ends)
+        splits = {by: count for by, count in counts.items() if by in articles and articles[by].n_unique() > 1}
+        if "title" not in articles:
+            splits.pop("story", None)
+        return {
+            topic: pl.concat(
+                [self._split(articles, topic, by, ends)[:-1].head(count) for by, count in splits.items()],
+                how="diagonal",
+            )
+            for topic in topics
+            if splits
+        }
+
+    def compare(self, outside: Any) -> pl.DataFrame:
         """Each topic's correlation with an outside series of `date, value`, in levels and in changes."""
-        return tracking(self.series, on_windows(outside, self.readings))
+        return tracking(self.series, on_windows(pl.DataFrame(outside), self.readings))
 
     def positions(self, since: Window | None, until: Window | None) -> tuple[int, int]:
-        """The row numbers, among the windows, of a change's two ends."""
-        later = len(self.readings.windows) - 1 if until is None else self.readings.position(until)
+        """The row numbers, among all the fitted windows, of a change's two ends."""
+        last_shown = max(1, self.readings.position(self.windows[-1]))
+        later = last_shown if until is None else self.readings.position(until)
         earlier = later - 1 if since is None else self.readings.position(since)
         if not 0 <= earlier < later:
             raise InputError(f"A change runs from one {self.readings.noun} to a later one.")
         return earlier, later
 
-    def _by_topic(self, rows: Sequence[Sequence[float]], columns: list[str], **windows: date | int) -> pl.DataFrame:
-        labels = (pl.lit(window).alias(name) for name, window in windows.items())
-        table = pl.DataFrame(rows, columns, orient="row")
-        return table.select(self.movement["topic"], *labels, pl.all(), self.movement["moved"])
-
     @cached_property
     def marks(self) -> pl.DataFrame:
         """`window, kind, outlet, text`: outages, and large outlets that came, went, grew or shrank."""
-        from tonewatch.model.analysis.source_changes import source_marks
+        from tonewatch.model.analysis.source_changes import source_changes
 
-        return source_marks(self.readings)
+        found = source_changes(self.readings)
+        return self._within_shown(found) if len(found) else found
+
+    def _within_shown(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(pl.col("window").is_between(self.windows[0], self.windows[-1])) if self.shown else rows
+
+    def _by_topic(self, table: pl.DataFrame, **windows: date | int) -> pl.DataFrame:
+        labels = (pl.lit(window).alias(name) for name, window in windows.items())
+        return table.select(self.movement["topic"], *labels, pl.all(), self.movement["moved"])
+
+    def _scored_articles(self, windows: pl.Series) -> pl.DataFrame | None:
+        """The rows that were summed in these windows, if they can be had."""
+        return None if self.articles is None else self.articles.filter(pl.col("window").is_in(windows.implode()))
+
+    def _counted_articles(self, positions: Sequence[int]) -> pl.DataFrame:
+        """The rows behind some windows' readings, with the weight and the `adjusted` score that they entered with."""
+        rows = self._scored_articles(self.readings.windows["window"].gather(list(positions)))
+        basis = self.readings.basis
+        if rows is None or basis is None:
+            raise InputError("A move can be split only if the index was made from articles.")
+        keys = ["day", "outlet_key", "topic"]
+        counted = earliest_first(rows.filter(is_counted(self.method.threshold)))
+        adjusted = counted.join(basis.adjustments.unique(keys), on=keys, maintain_order="left").with_columns(
+            pl.col("weight") * pl.col("reach"),
+            adjusted=pl.col("score") + pl.col("shift"),
+            outlet=pl.col("outlet_key").replace(basis.sums.outlet_names()),
+        )
+        return adjusted if basis.has_outlets else adjusted.drop("outlet")
+
+    def _split(self, articles: pl.DataFrame, topic: str, by: str, ends: tuple[int, int]) -> pl.DataFrame:
+        if topic not in self.topics:
+            raise InputError(f"There is no topic {topic!r}. The index has {', '.join(self.topics)}.")
+        if by not in ("outlet", "story", "article") or by not in articles:
+            raise InputError(f"A move is split by outlet, story or article, and needs articles that have {by!r}.")
+        position = self.topics.index(topic)
+        pull, start = changes.pulls(self.posterior, position, *ends)
+        windows = self.readings.windows.select("window")[list(ends)]
+        windows = windows.with_columns(pull=pull, earlier=pl.Series([True, False]))
+        rows = articles.filter(topic=topic).join(windows, on="window", maintain_order="left")
+        return changes.split_move(rows, by, start, changes.change(self.posterior, position, *ends).change)
 
     def to_arviz(self, *, states: bool = True) -> "InferenceData":
         """The draws behind both tables. `x` is drawn again from the seed, at 8 bytes a draw, window and topic."""
         import arviz
 
-        values, count = self.posterior.values, len(self.topics)
+        values = self.posterior.values
+        count = len(self.topics)
         draws = {
             name: values[index * count : (index + 1) * count].transpose(1, 2, 0).copy()
             for index, name in enumerate(TOPIC_PARAMETERS)

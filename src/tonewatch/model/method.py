@@ -4,33 +4,34 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import get_args
 
+from tonewatch.core import defaults
 from tonewatch.core.calendar import MAX_WINDOWS, Calendar
+from tonewatch.core.defaults import Noise, Preset, Variant
 from tonewatch.core.errors import InputError
-from tonewatch.model.priors import Preset, Priors, Variant, is_paper
+from tonewatch.model.priors import Priors, is_paper
 
-Noise = Literal["gaussian", "student"]
-
-THRESHOLD = 0.25
-DEFAULT_DRAWS, MIN_DRAWS, MAX_DRAWS = 500, 4, 100_000
-MAX_TOPICS, MAX_CELLS = 1_000, 2_000_000
+MIN_DRAWS = 4
+MAX_DRAWS = 100_000
+MAX_TOPICS = 1_000
+MAX_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Method:
     """See `tonewatch.smooth`. The fields from `window` on apply to articles."""
 
-    variant: Variant = "hierarchical"
+    variant: Variant = defaults.VARIANT
     preset: Preset | None = None
-    seed: int = 0
-    draws: int = DEFAULT_DRAWS
+    seed: int = defaults.SEED
+    draws: int = defaults.DRAWS
     priors: Priors | None = None
-    noise: Noise = "gaussian"
+    noise: Noise = defaults.NOISE
     window: str | None = None
-    timezone: str = "UTC"
-    week_start: str = "monday"
-    threshold: float = THRESHOLD
+    timezone: str = defaults.TIMEZONE
+    week_start: str = defaults.WEEK_START
+    threshold: float = defaults.THRESHOLD
     fixed_mix: bool = True
     merge_copies: bool = True
     reach: Mapping[str, float] | None = None
@@ -53,8 +54,12 @@ class Method:
         return is_paper(self.preset)
 
     @property
+    def merges_copies(self) -> bool:
+        return self.merge_copies and not self.follows_paper
+
+    @property
     def calendar(self) -> Calendar:
-        return Calendar(self.window or "week", self.timezone, self.week_start)
+        return Calendar(self.window or defaults.WINDOW, self.timezone, self.week_start)
 
     def check_draws(self, windows: int, topics: int) -> None:
         """One topic's states, or all topics' parameters and shocks, must fit in a few gigabytes."""

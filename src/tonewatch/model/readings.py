@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,10 +14,20 @@ from numpy.typing import NDArray
 from tonewatch.core.calendar import Day, Step, parse_day
 from tonewatch.core.compiled import Array
 from tonewatch.core.errors import InputError, NotEnoughDataError
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.method import check_size
 from tonewatch.model.panel import Panel
 
 SHARES = ("scored_share", "effective_outlets", "coverage_share", "unmatched_share")
+
+
+class ArticleBasis(NamedTuple):
+    """How readings were made from articles."""
+
+    sums: Sums
+    mix: pl.DataFrame | None  # topic, outlet_key, share; None for the data's own
+    adjustments: pl.DataFrame  # day, outlet_key, topic, the reach on a weight and the shift in a score
+    has_outlets: bool
 
 
 @dataclass(frozen=True)
@@ -29,17 +41,19 @@ class Readings:
     n: Array
     panel: Panel
     shares: Mapping[str, Array]  # those of SHARES that are known
-    articles: pl.DataFrame | None = None  # the rows behind the panel, with their corrected score and weight
+    basis: ArticleBasis | None = None  # None for a window table
 
     @property
     def from_articles(self) -> bool:
-        return self.articles is not None
+        return self.basis is not None
 
     @property
     def last_day(self) -> date | int:
         """The last day of the last window, or that window's number."""
-        last: date = self.windows["window"][-1]
-        return self.step.after(last) - timedelta(1) if self.step else last
+        return self.last_day_of(self.windows["window"][-1])
+
+    def last_day_of(self, window: date) -> date | int:
+        return self.step.after(window) - timedelta(1) if self.step else window
 
     @property
     def noun(self) -> str:
@@ -47,16 +61,41 @@ class Readings:
 
     def first(self, count: int) -> "Readings":
         shares = {name: values[:count] for name, values in self.shares.items()}
-        y, n, panel = self.y[:count], self.n[:count], self.panel.first(count)
-        return replace(self, windows=self.windows.head(count), y=y, n=n, panel=panel, shares=shares)
+        return replace(
+            self,
+            windows=self.windows.head(count),
+            y=self.y[:count],
+            n=self.n[:count],
+            panel=self.panel.first(count),
+            shares=shares,
+        )
 
     def position(self, day: Day | int) -> int:
         """Of the window that holds a day or has a number."""
-        wanted = day if isinstance(day, int) else parse_day(day)
+        wanted = self._parse(day)
         windows = self.windows["window"]
-        if isinstance(wanted, int) != (self.step is None) or not windows[0] <= wanted <= self.last_day:  # type: ignore[operator]
+        if not windows[0] <= wanted <= self.last_day:
             raise InputError(f"{day} is outside the index, which runs from {windows[0]} to {self.last_day}.")
         return int((windows <= wanted).sum()) - 1
+
+    def overlapping(self, since: Day | int | None, until: Day | int | None) -> slice:
+        """The windows that hold any of these days or numbers. Either end may be open, or beyond the index."""
+        first_day = self.windows["window"][0]
+        first = first_day if since is None else self._parse(since)
+        last = self.last_day if until is None else self._parse(until)
+        if since is not None and until is not None and last < first:
+            raise InputError(f"The period ends ({until}) before it begins ({since}).")
+        if last < first_day or first > self.last_day:
+            raise NotEnoughDataError(f"The index runs from {first_day} to {self.last_day}, outside those days.")
+        return slice(self.position(max(first, first_day)), self.position(min(last, self.last_day)) + 1)
+
+    def _parse(self, day: Day | int) -> Any:
+        """A date, or a number where windows are numbered."""
+        if self.step:
+            return parse_day(str(day))
+        if not str(day).lstrip("-").isdecimal():
+            raise InputError(f"{day} is outside the index, whose windows are numbered.")
+        return int(str(day))
 
     def fittable(self) -> tuple["Readings", dict[str, str]]:
         """The topics that can be fitted, and why each other one cannot."""
@@ -69,12 +108,11 @@ class Readings:
             )
         needed = max(2, min(20, math.ceil(active / 3)))
         left_out = {}
-        for topic, count, varies, raw_varies in zip(
-            self.topics, observed.sum(axis=0), self.panel.varies(), Panel.of(self.y, self.n).varies(), strict=True
-        ):
+        varying = self.panel.varies() & Panel.of(self.y, self.n).varies()
+        for topic, count, varies in zip(self.topics, observed.sum(axis=0), varying, strict=True):
             if count < needed:
                 left_out[topic] = f"too sparse: it has news in {count} of {active} {self.noun}s, and needs {needed}"
-            elif not (varies and raw_varies):
+            elif not varies:
                 left_out[topic] = "constant: its tone never varies, so its noise cannot be estimated"
         keep = np.array([topic not in left_out for topic in self.topics])
         if not keep.any():
@@ -101,6 +139,7 @@ class Cells:
         self.window = np.searchsorted(grid.to_numpy(), rows["window"].to_numpy())
         self.index = self.window * len(topics) + self.topic
 
+    @cached_property
     def rows_by_topic(self) -> list[NDArray[np.integer]]:
         ends = np.bincount(self.topic, minlength=self.shape[1]).cumsum()
         return list(np.split(np.argsort(self.topic.astype(np.int16), kind="stable"), ends[:-1]))
@@ -123,12 +162,15 @@ def from_window_table(table: pl.DataFrame, step: Step | None, today: date) -> Re
     starts = table["window"].unique().sort()
     if starts.dtype == pl.Date:
         step = step or _infer_step(starts)
-        grid, finished = step.grid(starts[0], starts[-1]), step.after(starts[-1]) <= today
+        grid = step.grid(starts[0], starts[-1])
+        finished = step.after(starts[-1]) <= today
         if (stray := starts.filter(~starts.is_in(grid.implode()))).len():
             raise InputError(f"Window {stray[0]} is not a whole number of {step.noun}s after {starts[0]}.")
     else:
         check_size(starts[-1] - starts[0] + 1, 1)
-        step, grid, finished = None, pl.int_range(starts[0], starts[-1] + 1, eager=True).alias("window"), True
+        step = None
+        grid = pl.int_range(starts[0], starts[-1] + 1, eager=True).alias("window")
+        finished = True
     topics = table["topic"].unique().sort().to_list()
     cells = Cells(table, grid, topics)
     y, n = (cells.spread(table[column].fill_null(0.0).to_numpy(), missing=0.0) for column in ("y", "n"))

@@ -48,7 +48,9 @@ def series_rows(fit: Fit, outside: pl.DataFrame | None = None) -> pl.DataFrame:
 
 def index_figure(fit: Fit) -> Figure:
     caption = "Figure 5. Mean tone y (points; triangles lie off the scale) and the smoothed level x with its 90% band."
-    return Figure("figure-5-index", caption, charts.index_by_topic(charts.TimeAxis.of(fit.readings)), None)
+    return Figure(
+        "figure-5-index", caption, charts.index_by_topic(charts.TimeAxis.of(fit.readings, len(fit.windows))), None
+    )
 
 
 def to_svg(figure: Figure, fit: Fit) -> str:
@@ -73,7 +75,7 @@ def paper_figures(study: Study) -> list[Figure]:
     """Figures 1 to 6 of the paper."""
     fit, y, n = study.fit, study.fit.readings.y, study.fit.readings.n
     axis, own = (
-        charts.TimeAxis.of(fit.readings),
+        charts.TimeAxis.of(fit.readings, len(fit.windows)),
         fit if fit.method.variant != "pooled" else study.variant("hierarchical"),
     )
     densities = [

@@ -1,10 +1,16 @@
 """Writing a report's folder."""
 
+import hashlib
+import os
+import shutil
+import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+from filelock import FileLock
 
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.model.analysis.study import Study
@@ -17,68 +23,92 @@ from tonewatch.report.figures import Figure, paper_figures, to_svg
 from tonewatch.report.html import vega_bundle
 from tonewatch.report.page import render
 from tonewatch.report.provenance import Provenance
-from tonewatch.tables.write import replacing, write_table
+from tonewatch.report.wording import shows_the_end
+from tonewatch.tables.write import write_table
+
+_STAGE = ".unfinished"
+_PAGE = "report.html"
 
 
 def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
     """`report.html`, `series.csv`, `parameters.csv` and `changes.csv`."""
-    study = Study(fit)
-    _write(study, Path(out), provenance, paper_figures(study))
+    study = Study(fit.whole)
+    with _staged(Path(out), ["companions.csv"]) as folder:
+        _write_page_and_series(fit, folder, provenance, paper_figures(study), [], study.warnings)
 
 
 def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
     """The report with the paper's tables in it, those tables as CSV, and Figures 1 to 6 as PNG, SVG and PDF."""
-    study, folder = Study(fit), Path(out)
+    study = Study(fit.whole)
     tables, notes = paper_tables(study)
-    for name in PAPER_TABLES:  # an earlier run's table would pass for this one's
-        (folder / "tables" / f"{name}.csv").unlink(missing_ok=True)
-    for table in tables:
-        write_table(table.rows, folder / "tables" / f"{table.name}.csv")
-    write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
-    figures = paper_figures(study)
-    for figure in figures:
-        _write_figure(figure, fit, folder / "figures")
-    _write(study, folder, provenance, figures, tables, notes)
+    with _staged(Path(out), ["companions.csv", *(f"tables/{name}.csv" for name in PAPER_TABLES)]) as folder:
+        for table in tables:
+            write_table(table.rows, folder / "tables" / f"{table.name}.csv")
+        write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
+        figures = paper_figures(study)
+        for figure in figures:
+            _write_figure(figure, fit, folder / "figures")
+        _write_page_and_series(fit, folder, provenance, figures, tables, [*notes, *study.warnings])
 
 
-def _write(
-    study: Study,
+@contextmanager
+def _staged(out: Path, optional: Sequence[str]) -> Iterator[Path]:
+    """A folder whose files take the place of those in `out` only once they are all whole.
+
+    An earlier run's `optional` files go too, since they would pass for this one's.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    stage = out / _STAGE
+    # One user's writers take turns. The lock lies elsewhere, so that the folder holds only the report.
+    name = hashlib.sha256(repr((out.resolve(), os.environ.get("HOME"))).encode()).hexdigest()[:16]
+    with FileLock(Path(tempfile.gettempdir(), f"tonewatch-{name}.lock")):
+        shutil.rmtree(stage, ignore_errors=True)  # what a killed run left
+        stage.mkdir()
+        try:
+            yield stage
+            # The page goes first and comes back last, so that it never stands beside another run's numbers.
+            for old in (_PAGE, *optional):
+                (out / old).unlink(missing_ok=True)
+            files = [file for file in stage.rglob("*") if file.is_file()]
+            for file in sorted(files, key=lambda file: file.name == _PAGE):
+                target = out / file.relative_to(stage)
+                target.parent.mkdir(exist_ok=True)
+                file.replace(target)
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+
+def _write_page_and_series(
+    fit: Fit,
     folder: Path,
     provenance: Provenance | None,
     figures: Sequence[Figure],
-    tables: Sequence[Table] = (),
-    notes: Sequence[str] = (),
+    tables: Sequence[Table],
+    notes: Sequence[str],
 ) -> None:
-    fit, provenance = study.fit, provenance or Provenance()
-    notes = [*notes, *study.warnings]
+    provenance = provenance or Provenance()
     for note in notes:
         warnings.warn(note, TonewatchWarning, stacklevel=3)
     write_table(fit.series, folder / "series.csv")
     write_table(fit.parameters, folder / "parameters.csv")
-    ahead = fit.forecast().select(pl.col("mean", "lower", "upper").name.prefix("forecast_"))
-    write_table(fit.change().hstack(ahead), folder / "changes.csv")
+    forecast = pl.when(shows_the_end(fit)).then(pl.col("mean", "lower", "upper")).name.prefix("forecast_")
+    write_table(fit.change().hstack(fit.forecast().select(forecast)), folder / "changes.csv")
     companions = [
         other.fit.series.select(pl.lit(other.subject).alias("subject"), pl.all()) for other in provenance.companions
     ]
     if companions:
         write_table(pl.concat(companions, how="diagonal"), folder / "companions.csv")
-    else:
-        (folder / "companions.csv").unlink(missing_ok=True)  # an earlier run's would pass for this one's
-    with replacing(folder / "report.html") as file:
-        file.write(render(fit, provenance, figures, tables, notes).encode())
+    (folder / _PAGE).write_bytes(render(fit, provenance, figures, tables, notes).encode())
 
 
 def _write_figure(figure: Figure, fit: Fit, folder: Path) -> None:
     import vl_convert
 
     svg = to_svg(figure, fit)
-    for suffix, content in {
-        "svg": svg.encode(),
-        "png": vl_convert.svg_to_png(svg, scale=2),
-        "pdf": vl_convert.svg_to_pdf(svg),
-    }.items():
-        with replacing(folder / f"{figure.name}.{suffix}") as file:
-            file.write(content)
+    folder.mkdir(exist_ok=True)
+    (folder / f"{figure.name}.svg").write_bytes(svg.encode())
+    (folder / f"{figure.name}.png").write_bytes(vl_convert.svg_to_png(svg, scale=2))
+    (folder / f"{figure.name}.pdf").write_bytes(vl_convert.svg_to_pdf(svg))
 
 
 def rehearse() -> None:

@@ -13,7 +13,6 @@ from markupsafe import Markup, escape
 
 import tonewatch
 from tonewatch.report import charts, numbers, wording
-from tonewatch.scoring.questions import READY_MADE, TONE_WORDS
 from tonewatch.tables.write import replacing
 
 
@@ -85,7 +84,5 @@ def environment(*packages: str) -> jinja2.Environment:
     made.globals |= {
         "version": tonewatch.__version__,
         "dark": charts.DARK,
-        "ready_made": READY_MADE,
-        "tone_words": " / ".join(TONE_WORDS),
     }
     return made

@@ -16,28 +16,29 @@ from tonewatch.report.provenance import Provenance
 def render(
     fit: Fit, provenance: Provenance, figures: Sequence[Figure], tables: Sequence[Table], notes: Sequence[str]
 ) -> str:
-    windows = fit.readings.windows["window"]
+    windows = fit.windows
+    last_day = fit.readings.last_day_of(windows[-1])
     return (
         environment()
         .get_template("report.html")
         .render(
             fit=fit,
             provenance=provenance,
-            period=f"{wording.window_label(windows[0])} to {wording.window_label(fit.readings.last_day)}",
+            period=f"{wording.window_label(windows[0])} to {wording.window_label(last_day)}",
             headline=wording.headline(fit),
-            coverage=wording.coverage(provenance),
+            scoring_status=wording.scoring_status(provenance),
             cautions=[*wording.cautions(fit), *notes],
             summaries=wording.topic_summaries(fit),
             figures=figures,
             tables=tables,
-            card=charts.topic_card(charts.TimeAxis.of(fit.readings)),
+            card=charts.topic_card(charts.TimeAxis.of(fit.readings, len(windows))),
             series=series_rows(fit, provenance.outside),
             companions=[
                 (other, summary, series_rows(other.fit, provenance.outside))
                 for other in provenance.companions
                 for summary in wording.topic_summaries(other.fit)
             ],
-            changes=wording.latest_changes(fit, provenance),
+            changes=wording.latest_changes(fit),
             tracking=list(map(wording.tracking_sentence, wording.tracking(fit, provenance).to_dicts())),
             vega=Markup(vega_bundle()),
             now=datetime.now(UTC),

@@ -1,20 +1,24 @@
 """Where a report's scores came from, and what it shows beside them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
+
+from tonewatch.core import defaults
+from tonewatch.core.defaults import TextField
 
 if TYPE_CHECKING:
     from tonewatch.model.fit import Fit
 
 
 class ScorerInfo(NamedTuple):
+    label: str
     model: str
     revision: str
-    prompt: str
-    part: str = "title"
+    prompts: Sequence[str]
+    field: TextField = defaults.TEXT
 
 
 class Companion(NamedTuple):
@@ -42,4 +46,3 @@ class Provenance:
     vintage: int | None = None
     companions: Sequence[Companion] = ()
     outside: pl.DataFrame | None = None  # date, value, name
-    headlines: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # adds a title and a link to each story

@@ -11,7 +11,8 @@ from tonewatch.model.fit import Fit
 from tonewatch.report import numbers
 from tonewatch.report.provenance import Provenance
 
-FEW_WINDOWS, _MOST_EXPLAINED = 10, 30
+FEW_WINDOWS = 10
+_MOST_EXPLAINED = 30
 # The relevance mass of all of a window's articles, estimated from those that are scored.
 VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n") / (
     1 - pl.col("unmatched_share")
@@ -105,20 +106,25 @@ def change_sentence(move: dict[str, Any], noun: str) -> str:
     return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
 
 
-def latest_changes(fit: Fit, provenance: Provenance) -> list[dict[str, Any]]:
+def latest_changes(fit: Fit) -> list[dict[str, Any]]:
     """For each topic, its last move in words, its forecast, and the stories and outlets that pulled hardest."""
-    articles, noun, changes = fit.readings.articles, fit.readings.noun, []
-    for move, ahead in zip(fit.change().to_dicts(), fit.forecast().to_dicts(), strict=True):
-        text = f"{change_sentence(move, noun)} The forecast for the next {noun} is {_level(ahead)}."
-        changes.append({"topic": move["topic"], "text": text, "parts": []})
-        if articles is not None and move["moved"] and len(fit.topics) <= _MOST_EXPLAINED:
-            if "story" in articles and provenance.headlines:
-                changes[-1]["parts"] += provenance.headlines(
-                    fit.explain(move["topic"], "story")[:-1].head(3)
-                ).to_dicts()
-            if "outlet" in articles and articles["outlet"].n_unique() > 1:
-                changes[-1]["parts"] += fit.explain(move["topic"], "outlet")[:-1].head(2).to_dicts()
+    noun = fit.readings.noun
+    moves = fit.change()
+    explained = moves.filter("moved")["topic"].to_list() if len(fit.topics) <= _MOST_EXPLAINED else []
+    parts = fit.leading_parts(explained, {"story": 3, "outlet": 2})
+    changes = []
+    for move, ahead in zip(moves.to_dicts(), fit.forecast().to_dicts(), strict=True):
+        text = change_sentence(move, noun)
+        if shows_the_end(fit):
+            text += f" The forecast for the next {noun} is {_level(ahead)}."
+        topic = move["topic"]
+        changes.append({"topic": topic, "text": text, "parts": parts[topic].to_dicts() if topic in parts else []})
     return changes
+
+
+def shows_the_end(fit: Fit) -> bool:
+    """A forecast is for the window after the last that was fitted, so it belongs only beside that one."""
+    return bool(fit.windows[-1] == fit.whole.windows[-1])
 
 
 def tracking(fit: Fit, provenance: Provenance) -> pl.DataFrame:
@@ -137,7 +143,7 @@ def tracking_sentence(row: dict[str, Any]) -> str:
     )
 
 
-def coverage(provenance: Provenance) -> str | None:
+def scoring_status(provenance: Provenance) -> str | None:
     """How much is scored, and what the rest would take."""
     if provenance.scored is None or not provenance.articles:
         return None

@@ -1,20 +1,26 @@
 """Scoring as an anytime job: which articles come next, and which may enter the index.
 
-An article's `rank` is a hash, so within a window the articles up to any rank are a simple random sample.
+An article's `rank` is a hash, so within a stratum the articles up to any rank are a simple random sample.
 """
 
 import polars as pl
 
-
-def scoring_order(articles: pl.DataFrame) -> pl.DataFrame:
-    """Every window's first article by rank, then every window's second, and so on."""
-    return articles.sort(pl.col("rank").rank("ordinal").over("window"), "rank")
+# A few late arrivals must not void a sample, but a second archive must: the first is no random sample of both.
+MOST_UNSCORED = 0.2
 
 
-def below_frontier(scored: pl.Expr) -> pl.Expr:
-    """Whether an article is scored, as is every article of lower rank in its window.
+def scoring_order(articles: pl.DataFrame, stratum: str = "window") -> pl.DataFrame:
+    """Every stratum's first article by rank, then every stratum's second, and so on."""
+    return articles.sort(pl.col("rank").rank("ordinal").over(stratum), "rank")
+
+
+def below_frontier(scored: pl.Expr, stratum: str = "window") -> pl.Expr:
+    """Whether an article is scored, and lies in the longest run of lowest ranks that is nearly all scored.
 
     A score beyond that frontier was made for some other reason, and would bias the sample.
     """
-    frontier = pl.when(~scored).then("rank").min().over("window")
-    return frontier.is_null() | (pl.col("rank") < frontier)
+    position = pl.col("rank").rank("ordinal").over(stratum)
+    unscored_so_far = (~scored).cum_sum().over(stratum, order_by="rank")
+    may_end_run = scored & (unscored_so_far <= MOST_UNSCORED * position)
+    frontier = pl.when(may_end_run).then("rank").max().over(stratum)
+    return scored & (pl.col("rank") <= frontier).fill_null(False)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
+from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
 from tonewatch.model.priors import is_paper
 
@@ -18,8 +19,6 @@ OWN_WORDS = "words:"  # followed by the path of a list
 READY_MADE = "column:"
 READY_MADE_TOPICS = READY_MADE + "topic"
 
-TONE_PROMPT = "This headline is {}."
-TONE_WORDS = ("positive", "neutral", "negative")
 TOPIC_PROMPT = "This example is about {}."
 PAPER_TOPICS = {
     "economy": "economics, finance and markets",
@@ -34,36 +33,40 @@ PAPER_TOPICS = {
 MAX_DESCRIPTION = 200
 
 Topics = Mapping[str, str] | Iterable[str]
-# How much of an article is scored. Each includes the title, and falls back on the one before.
-Part = Literal["title", "summary", "body"]
 
 
-class Way(IntEnum):
-    """How an answer was made. Stores keep these numbers."""
+class Shortcut(IntEnum):
+    """Which speed-up made an answer. Stores keep these numbers."""
 
-    EXACT = 0
-    ROUNDED = 1  # in 8 bits
-    SCREENED = 2  # not asked, and taken as 0
+    NONE = 0
+    INT8 = 1
+    SCREEN = 2  # not asked, and taken as 0
 
 
 class Question(NamedTuple):
-    """The prompt names any part of the article but the title, so that answers about different texts never mix."""
+    """What is asked of whom. Answers to different questions never meet in one series."""
 
     model: str
     revision: str
     prompt: str
 
-    def about(self, part: Part) -> "Question":
-        return self if part == "title" or is_ready_made(self.model) else self._replace(prompt=f"{self.prompt} [{part}]")
+    def about(self, field: TextField) -> "Question":
+        """The prompt names any text but the title, so that answers about different texts never mix."""
+        return self if field == "title" else self._replace(prompt=f"{self.prompt} [{field}]")
 
     @property
-    def part(self) -> Part:
-        named = (part for part in get_args(Part) if self.prompt.endswith(f" [{part}]"))
-        return "title" if is_ready_made(self.model) else next(named, "title")
+    def field(self) -> TextField:
+        named = (field for field in get_args(TextField) if self.prompt.endswith(f" [{field}]"))
+        return next(named, "title")
 
     @property
     def hypothesis(self) -> str:
-        return self.prompt.removesuffix(f" [{self.part}]")
+        return self.prompt.removesuffix(f" [{self.field}]")
+
+    @property
+    def asks_relevance(self) -> bool:
+        """As opposed to tone."""
+        return self.model == READY_MADE_TOPICS or self.prompt.startswith(TOPIC_PROMPT.partition("{}")[0])
 
 
 def topic_descriptions(topics: Topics | None) -> dict[str, str]:
@@ -89,10 +92,6 @@ def topic_descriptions(topics: Topics | None) -> dict[str, str]:
 def _split(topic: str) -> tuple[str, str]:
     name, equals, description = str(topic).partition("=")
     return name, description if equals else PAPER_TOPICS.get(name.strip(), name)
-
-
-def is_ready_made(model: str) -> bool:
-    return model.startswith(READY_MADE)
 
 
 def is_word_list(model: str) -> bool:

@@ -1,118 +1,130 @@
-"""Tone and topic relevance from a model's logits."""
+"""What the rest of Tonewatch knows of a scorer. A scorer holds no store and can be pickled, so Ray can run it."""
 
-import copy
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Literal, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
 
-from tonewatch.core.errors import ModelError
-from tonewatch.scoring.hub import ModelFiles, word_list
-from tonewatch.scoring.questions import TONE_PROMPT, TONE_WORDS
+from tonewatch.core import defaults
+from tonewatch.core.defaults import Precision
+from tonewatch.scoring.questions import Question
+from tonewatch.scoring.tone import ToneScale
 
-Precision = Literal["auto", "bf16", "fp32"]
-
-_WARM = "Profits soar as the company celebrates an excellent year of record growth"
-_COLD = "Profits collapse as the company suffers a terrible year of heavy losses"
-_SIGNS = {"positive": 1, "pos": 1, "neutral": 0, "neu": 0, "negative": -1, "neg": -1}
+Mask = NDArray[np.bool_]
 
 
-def check_labels(files: ModelFiles, *, for_topics: bool) -> None:
-    """Labels are read by name, never by position: models order them differently."""
-    if files.kind == "encoder":
-        raise ModelError(f"{files.name} is not a text classifier: its config.json names no labels.")
-    if files.kind == "entailment":
-        _entailment_columns(files)
-    elif for_topics:
-        raise ModelError(f"{files.name} cannot score topics: that needs a zero-shot model with an 'entailment' label.")
-    elif files.kind == "classifier":
-        _signs(files)
+class Runtime(NamedTuple):
+    """How a model is run on this machine."""
+
+    device: str = defaults.DEVICE
+    precision: Precision = defaults.PRECISION
+    check_model: bool = True
 
 
-def _entailment_columns(files: ModelFiles) -> tuple[int, int]:
-    against = [label.startswith(("contradict", "not_entail", "not entail", "non_entail")) for label in files.labels]
-    if not any(against):
-        raise ModelError(
-            f"{files.name} has no 'contradiction' or 'not_entailment' label, only {', '.join(files.labels)}."
-        )
-    return [label.startswith("entail") for label in files.labels].index(True), against.index(True)
+class Pin(NamedTuple):
+    """One exact version of a model or word list."""
+
+    model: str
+    revision: str
+    kind: str
 
 
-def _signs(files: ModelFiles) -> list[int]:
-    names = [label.removeprefix("very ") for label in files.labels]
-    signs = [_SIGNS[name] for name in names if name in _SIGNS]
-    if len(signs) < len(names) or not {1, -1} <= set(signs):
-        raise ModelError(
-            f"{files.name} labels its outputs {', '.join(files.labels[:10]).upper()}, which does not say which is "
-            "positive, neutral or negative. Name them so under id2label in a copy of its config.json."
-        )
-    return signs
+class Request(NamedTuple):
+    texts: Sequence[str]
+    questions: Sequence[Question]
+    wanted: Mask  # (texts, questions)
+
+    @classmethod
+    def of_all(cls, texts: Sequence[str], questions: Sequence[Question]) -> "Request":
+        return cls(texts, questions, np.ones((len(texts), len(questions)), bool))
+
+    def only(self, mask: Mask) -> "Request":
+        """The mask broadcasts, so it may choose questions, texts or single pairs."""
+        return self._replace(wanted=self.wanted & mask)
+
+    def texts_for(self, column: int) -> list[str]:
+        return [self.texts[row] for row in np.flatnonzero(self.wanted[:, column]).tolist()]
 
 
-class ToneScorer(Protocol):
-    def tone(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        """From -1 to 1, or NaN where a word list matches nothing."""
+class Answers(NamedTuple):
+    """Zero wherever no answer was wanted. Tone is NaN where the scorer has nothing to go on."""
+
+    values: NDArray[np.float64]  # (texts, questions)
+    shortcuts: NDArray[np.int8]  # (texts, questions)
+    seconds: NDArray[np.float64]  # (questions,)
+
+    @classmethod
+    def blank(cls, request: Request) -> "Answers":
+        shape = request.wanted.shape
+        return cls(np.zeros(shape), np.zeros(shape, np.int8), np.zeros(shape[1]))
+
+    def merged(self, other: "Answers") -> "Answers":
+        """With the answers to another part of the same request."""
+        return Answers(self.values + other.values, self.shortcuts + other.shortcuts, self.seconds + other.seconds)
 
 
-class Scorer:
-    """One loaded model. An entailment model answers any question; a sentiment classifier gives tone alone."""
+class Answerer(Protocol):
+    """All that a scoring job needs, and all that a speed-up has to wrap."""
 
-    def __init__(self, files: ModelFiles, device: str, precision: Precision, check: bool) -> None:
-        from tonewatch.scoring.network import Network
-
-        self.files, self.network = files, Network(files, device, precision)
-        self._twins: dict[bytes, Scorer] = {}
-        if check:
-            self._check()
-
-    def tone(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        """P(positive) - P(negative)."""
-        return self.read_tone(texts, features=False)[0]
-
-    def read_tone(self, texts: Sequence[str], *, features: bool) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-        """Tone and, if asked, the `features` that come with it."""
-        if self.files.kind == "classifier":
-            logits, states = self.network.read(texts, None, features=False)
-            return np.asarray(softmax(logits, axis=1) @ _signs(self.files)), states
-        hypotheses = [TONE_PROMPT.format(word) for word in TONE_WORDS]
-        repeated = [text for text in texts for _ in hypotheses]
-        logits, states = self.network.read(repeated, hypotheses * len(texts), features=features)
-        entailment = logits[:, _entailment_columns(self.files)[0]].reshape(-1, len(hypotheses))
-        return np.asarray(softmax(entailment, axis=1) @ [_SIGNS[word] for word in TONE_WORDS]), states[
-            :: len(hypotheses)
-        ]
-
-    def features(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.network.read(texts, [TONE_PROMPT.format(TONE_WORDS[0])] * len(texts), features=True)[1]
-
-    def in_8_bits(self, calibration: bytes) -> "Scorer":
-        if calibration not in self._twins:
-            twin = copy.copy(self)
-            twin.network = self.network.in_8_bits(calibration)
-            self._twins = {calibration: twin}
-        return self._twins[calibration]
-
-    def relevance(self, texts: Sequence[str], hypotheses: Sequence[str]) -> NDArray[np.float64]:
-        """For each pair, how likely the text is to entail the hypothesis rather than contradict it."""
-        entailment, against = _entailment_columns(self.files)
-        logits = self.network.logits(texts, hypotheses)
-        return np.asarray(expit(logits[:, entailment] - logits[:, against]))
-
-    def _check(self) -> None:
-        """A wrong tokenizer or broken arithmetic gives plausible-looking numbers, so test before trusting."""
-        warm, cold = self.tone([_WARM, _COLD])
-        if not warm - cold > 0.2:
-            raise ModelError(
-                f"{self.files.name} gives a clearly positive headline {warm:+.2f} and a clearly negative one "
-                f"{cold:+.2f}, so its tokenizer, labels or weights are probably wrong. For a model that does not read "
-                "English, pass --no-check-model (check_model=False)."
-            )
+    def answer(self, request: Request) -> Answers: ...
 
 
-@lru_cache(maxsize=2)
-def load_scorer(files: ModelFiles, device: str, precision: Precision, check: bool) -> ToneScorer:
-    """Keeps a tone model and a topic model, which by default are one."""
-    return word_list(files.name) if files.kind == "words" else Scorer(files, device, precision, check)
+class Scorer(Answerer, Protocol):
+    """A language model, a word list or an imported column."""
+
+    @property
+    def pin(self) -> Pin:
+        """Its revision is empty until it is `located`."""
+
+    @property
+    def label(self) -> str:
+        """What a report calls it."""
+
+    @property
+    def reads_text(self) -> bool:
+        """If not, its answers were imported, and no more can be had."""
+
+    @property
+    def is_model(self) -> bool:
+        """Whether answers are so dear that looking them up, or a cluster, is worth while."""
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it leaves some texts without a tone."""
+
+    @property
+    def language(self) -> str | None:
+        """The only one that it reads, if that is known."""
+
+    def located(self) -> Self:
+        """At its pinned revision or else the newest, with its files on this machine."""
+
+    def tone_question(self, scale: ToneScale) -> Question: ...
+
+    def topic_question(self, description: str) -> Question: ...
+
+    def load(self, questions: Sequence[Question]) -> None:
+        """Raises ModelError unless it can answer these."""
+
+    def reasons(self, texts: Sequence[str]) -> list[str | None]:
+        """For each text, what made its tone, if the scorer can tell."""
+
+
+class ByModel(NamedTuple):
+    """Sends each question to the scorer that it names."""
+
+    scorers: Sequence[Scorer]
+
+    def load(self, questions: Sequence[Question]) -> None:
+        for scorer in self.scorers:
+            if own := [question for question in questions if question.model == scorer.pin.model]:
+                scorer.load(own)
+
+    def answer(self, request: Request) -> Answers:
+        answers = Answers.blank(request)
+        for scorer in self.scorers:
+            own = request.only(np.array([question.model == scorer.pin.model for question in request.questions]))
+            if own.wanted.any():
+                answers = answers.merged(scorer.answer(own))
+        return answers

@@ -5,7 +5,9 @@ from datetime import datetime
 import polars as pl
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
+from tonewatch.core.calendar import Period
 from tonewatch.store.articles import published_in
+from tonewatch.store.days import SECONDS_A_DAY
 from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
 from tonewatch.store.schema.collecting import articles
 from tonewatch.store.schema.scoring import embeddings
@@ -19,15 +21,17 @@ def _read(connection: Connection, query: Query) -> pl.DataFrame:
     return read_frame(connection, query).with_columns(instants("published"))
 
 
-def waiting(connection: Connection, since: datetime | None = None, until: datetime | None = None) -> pl.Series:
-    """When each headline without a story was published, in order."""
-    query = select(articles.c.published).where(_WAITING, *published_in(since, until)).order_by(articles.c.published)
-    return _read(connection, query)["published"]
+def waiting_by_day(connection: Connection, period: Period) -> pl.DataFrame:
+    """`day, count` of the headlines without a story, in order. A day is given by its first instant in UTC."""
+    into_day = (articles.c.published % SECONDS_A_DAY + SECONDS_A_DAY) % SECONDS_A_DAY  # also before 1970
+    waiting = select((articles.c.published - into_day).label("day")).where(_WAITING, *published_in(period)).subquery()
+    query = select(waiting.c.day, func.count().label("count")).group_by(waiting.c.day).order_by(waiting.c.day)
+    return read_frame(connection, query).with_columns(instants("day"))
 
 
-def published_between(connection: Connection, since: datetime, until: datetime) -> pl.DataFrame:
+def in_period(connection: Connection, period: Period) -> pl.DataFrame:
     query = select(*articles.c["id", "story", "published", "outlet", "title"])
-    return _read(connection, query.where(_TITLED, *published_in(since, until)))
+    return _read(connection, query.where(_TITLED, *published_in(period)))
 
 
 def assign(connection: Connection, placed: pl.DataFrame) -> None:
@@ -40,15 +44,13 @@ def forget(connection: Connection) -> None:
     connection.execute(update(articles).values(story=None))
 
 
-def members(
-    connection: Connection, since: datetime | None, until: datetime | None, *, outlets: int = 1
-) -> pl.DataFrame:
+def members(connection: Connection, period: Period, *, outlets: int = 1) -> pl.DataFrame:
     """Every headline of the stories that ran in the period and have several headlines, from at least `outlets`."""
     other = articles.alias()
-    running = select(articles.c.story).where(*published_in(since, until))
+    running = select(articles.c.story).where(*published_in(period))
     large = select(other.c.story).group_by(other.c.story)
     large = large.having(func.count() > 1, func.count(other.c.outlet.distinct()) >= outlets)
-    wanted = large.where(other.c.story.in_(running)) if since or until else large
+    wanted = large.where(other.c.story.in_(running)) if period.since or period.until else large
     query = _HEADLINES.add_columns(articles.c.identity.label("rank")).where(articles.c.story.in_(wanted))
     return _read(connection, query).sort("id")
 

@@ -46,7 +46,7 @@ class Index:
             "windows": windows,
             "realtime": realtime,
             "headline": wording.headline(fit),
-            "coverage": wording.coverage(self.provenance),
+            "scoring_status": wording.scoring_status(self.provenance),
             "rows": self.rows.filter(within),
             "latest": {row["topic"]: row for row in fit.series.filter(window=windows[-1]).to_dicts()},
             "card": charts.topic_card(charts.TimeAxis.of(fit.readings, len(windows)), realtime_band=realtime),

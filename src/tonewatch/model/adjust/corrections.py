@@ -1,18 +1,17 @@
-"""From scored articles to readings: the paper's raw means, and what the model sees after our corrections."""
+"""What the model sees after our corrections: tone at the reference mix of outlets and weekdays."""
 
 import warnings
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tonewatch.core.compiled import Array, small_algebra
-from tonewatch.core.errors import InputError, TonewatchWarning
-from tonewatch.model.adjust.copies import originals
-from tonewatch.model.adjust.levels import Codes, Levels, crossed, estimate_levels, ratio
-from tonewatch.model.method import Method
+from tonewatch.core.compiled import Array
+from tonewatch.core.errors import TonewatchWarning
+from tonewatch.model.adjust.levels import Codes, Expectation, Levels, compare, crossed, estimate_levels, ratio
 from tonewatch.model.panel import Panel, error_draws
-from tonewatch.model.readings import Cells, Readings
+from tonewatch.model.readings import Cells
 
 # The spread of articles within windows fixes log(sigma) no more tightly than this: they are not quite independent.
 _SIGMA_SLACK = 0.1
@@ -22,126 +21,132 @@ _OUTLET_SPREAD = 0.1
 MOST_OUTLETS = 250
 
 
-def from_articles(articles: pl.DataFrame, windows: pl.DataFrame, topics: list[str], method: Method) -> Readings:
-    """Section 2.1.2 of the paper, for `published, score, topic, weight` on `Calendar.windows`.
-
-    A NaN score is a headline that a word list did not match. `outlet`, `wording`, `article` and `reference_share`
-    feed the corrections, which the paper's preset goes without.
-    """
-    instant, calendar = pl.col("published"), method.calendar
-    every = articles.with_columns(calendar.window_of(instant), day=calendar.local_day(instant).cast(pl.Int32))
-    shares = _shares(every, windows, topics, method.threshold)
-    rows = every.filter(pl.col("weight") >= method.threshold, pl.col("weight") > 0, pl.col("score").is_not_nan())
-    rows = rows.with_columns(raw_score="score")
-    cells, weight = Cells(rows, windows["window"], topics), rows["weight"].to_numpy()
-    n = cells.sum(weight)
-    y = ratio(cells.sum(weight * rows["score"].to_numpy()), n)
-    panel = Panel.of(y, n)
-    if not method.follows_paper:
-        rows = _with_reach(rows.filter(originals(rows)) if method.merge_copies else rows, method.reach)
-        cells = Cells(rows, windows["window"], topics)
-        with small_algebra():
-            rows, panel = _corrected(rows, cells, method)
-    shares["effective_outlets"] = _effective_outlets(rows, cells)
-    return Readings(windows, calendar.step, topics, y, n, panel, shares, rows)
+class Correction(NamedTuple):
+    shift: Array  # to add to the scores in each row of sums
+    loadings: list[Array]  # for each topic, how its windows' means depend on the errors of the shifts
 
 
-def _shares(rows: pl.DataFrame, windows: pl.DataFrame, topics: list[str], threshold: float) -> dict[str, Array]:
-    cells, weight = Cells(rows, windows["window"], topics), rows["weight"].to_numpy()
-    weight = weight * (weight >= threshold)
-    mass, scored_share, among = cells.sum(weight), np.ones(cells.shape), cells.sum(np.ones(len(rows)))
-    if "scored_share" in rows:  # from a store, which has a row for every scored article and topic
-        scored_share = cells.spread(rows["scored_share"].to_numpy(), missing=0.0)
-        scored_share[windows["articles"].to_numpy() == 0] = 1.0
-    elif "article" in rows:
-        among = cells.spread(rows.select(pl.col("article").n_unique().over("window")).to_numpy()[:, 0], 0.0)
-        among = among.max(axis=1, keepdims=True)
-    else:
-        among = among.sum(axis=1, keepdims=True)
-    part = windows["part"].to_numpy()[:, None] if "part" in windows else 1.0  # a query's matches, of all the news
-    return {
-        "scored_share": scored_share,
-        "unmatched_share": cells.sum(weight * rows["score"].is_nan().to_numpy()) / np.where(mass > 0, mass, np.nan),
-        "coverage_share": np.where(part == 0, 0.0, part * mass / np.where(among > 0, among, np.nan)),
-    }
-
-
-def _with_reach(rows: pl.DataFrame, reach: Mapping[str, float] | None) -> pl.DataFrame:
+def with_reach(sums: pl.DataFrame, reach: Mapping[str, float] | None, names: Mapping[str, str]) -> pl.DataFrame:
     """An article counts in proportion to its outlet's reach, in its window and in the reference mix."""
-    if not reach or rows.is_empty():
-        return rows
-    if "outlet" not in rows:
-        raise InputError("Weighting by reach needs an outlet column.")
-    given, names = {name.casefold(): value for name, value in reach.items()}, rows["outlet"].unique().sort()
-    if missing := [name for name in names if name.casefold() not in given]:
+    if not reach:
+        return sums.with_columns(reach=1.0)
+    given = {name.lower(): float(value) for name, value in reach.items()}
+    if missing := sorted(names[key] for key in sums["outlet_key"].unique() if key not in given):
         warnings.warn(f"These outlets have no reach, and count as 1: {', '.join(missing[:10])}.", TonewatchWarning, 2)
-    factor = pl.col("outlet").replace_strict(names, [float(given.get(name.casefold(), 1)) for name in names])
-    return rows.with_columns(pl.col("weight", "^reference_share$") * factor).filter(pl.col("weight") > 0)
+    factor = pl.col("outlet_key").replace_strict(given, default=1.0, return_dtype=pl.Float64)
+    return sums.with_columns(
+        pl.col("w", "ws", "wss", "w_error") * factor,
+        pl.col("ww", "wws", "wwss") * factor**2,
+        reach=factor,
+    )
 
 
-def _corrected(rows: pl.DataFrame, cells: Cells, method: Method) -> tuple[pl.DataFrame, Panel]:
-    """Tone at the reference mix of outlets and weekdays, with the effective number of articles for `n`."""
-    score, weight, day = (rows[name].to_numpy() for name in ("score", "weight", "day"))
-    by_topic, errors = cells.rows_by_topic(), []
-    if method.fixed_mix and "outlet" in rows and rows["outlet"].n_unique() > 1:
-        outlet = _outlet_codes(rows)
-        levels = estimate_levels(cells.window, outlet, score, weight, by_topic, _OUTLET_SPREAD)
-        score, error = _take_out(levels, outlet, score, weight, _reference_weights(rows), cells)
-        errors.append(error)
-    levels = estimate_levels(day // 7 - day.min(initial=2**30) // 7, day % 7, score, weight, by_topic)
-    score, error = _take_out(levels, day % 7, score, weight, weight, cells)
+def corrected_panel(
+    sums: pl.DataFrame, cells: Cells, mix: pl.DataFrame | None, *, fixed_mix: bool
+) -> tuple[Panel, Array]:
+    """The panel, and the shift in each row of sums. Without a `mix`, the outlets' is the data's own."""
+    w = sums["w"].to_numpy()
+    ws = sums["ws"].to_numpy()
+    shift = np.zeros(len(sums))
+    loadings = []
+    if fixed_mix and sums["outlet_key"].n_unique() > 1:
+        outlets = _outlet_correction(sums, cells, mix)
+        shift += outlets.shift
+        loadings.append(outlets.loadings)
+    weekdays = _weekday_correction(sums["day"].cast(pl.Int32).to_numpy(), w, ws + w * shift, cells)
+    shift += weekdays.shift
+    loadings.append(weekdays.loadings)
 
-    mass = cells.sum(weight)
-    y, mean_weight = ratio(cells.sum(weight * score), mass), ratio(cells.sum(weight**2), mass)
-    n = ratio(mass, mean_weight)
-    if "shortcut_error" in rows:
-        errors.append(list(ratio(cells.sum(weight * rows["shortcut_error"].to_numpy()), mass).T[..., None]))
-    squares = cells.sum(weight * (score - y.flat[cells.index]) ** 2).sum(axis=0)
-    sigma = _measure_sigma(squares, (mass - mean_weight).sum(axis=0), (n - (n > 0)).sum(axis=0))
-    draws = [error_draws(np.hstack(parts), n[:, j]) for j, parts in enumerate(zip(*errors, error, strict=True))]
-    return rows.with_columns(score=score), Panel(y, n, *sigma, np.stack(draws, axis=1))
+    mass = cells.sum(w)
+    y = ratio(cells.sum(ws + w * shift), mass)
+    mean_weight = ratio(cells.sum(sums["ww"].to_numpy()), mass)
+    effective_n = ratio(mass, mean_weight)
+    if sums["w_error"].max():
+        shortcut_bias = ratio(cells.sum(sums["w_error"].to_numpy()), mass)
+        loadings.append(list(shortcut_bias.T[..., None]))
 
-
-def _outlet_codes(rows: pl.DataFrame) -> Codes:
-    largest = rows["outlet"].value_counts().sort("count", "outlet", descending=[True, False])["outlet"]
-    kept = largest.head(MOST_OUTLETS)
-    return rows["outlet"].replace_strict(kept, range(len(kept)), default=len(kept), return_dtype=pl.Int64).to_numpy()
-
-
-def _reference_weights(rows: pl.DataFrame) -> Array:
-    """Weights under which each outlet has its reference share. Without one, the mix is the data's own."""
-    if "reference_share" not in rows:
-        return rows["weight"].to_numpy()
-    share = pl.col("reference_share").fill_null(0.0) / pl.len().over("topic", "outlet")
-    return rows.select(pl.when(share.max().over("topic") > 0).then(share).otherwise("weight")).to_numpy()[:, 0]
+    offset = shift - y.flat[cells.index]
+    squares = cells.sum(sums["wss"].to_numpy() + 2 * offset * ws + offset**2 * w).sum(axis=0)
+    freedom = (effective_n - (effective_n > 0)).sum(axis=0)
+    log_sigma, precision = _measure_sigma(squares, (mass - mean_weight).sum(axis=0), freedom)
+    errors = [
+        error_draws(np.hstack(topic_loadings), effective_n[:, topic])
+        for topic, topic_loadings in enumerate(zip(*loadings, strict=True))
+    ]
+    return Panel(y, effective_n, log_sigma, precision, np.stack(errors, axis=1)), shift
 
 
-def _take_out(
-    levels: list[Levels], category: Codes, score: Array, weight: Array, reference: Array, cells: Cells
-) -> tuple[Array, list[Array]]:
-    """Scores as if from the reference mix of categories, and each topic's loadings of its windows on the error."""
-    score, loadings = score.copy(), []
-    for level, rows in zip(levels, cells.rows_by_topic(), strict=True):
-        own, count = category[rows], len(level.mean)
+def _outlet_correction(sums: pl.DataFrame, cells: Cells, mix: pl.DataFrame | None) -> Correction:
+    w = sums["w"].to_numpy()
+    ws = sums["ws"].to_numpy()
+    outlet = _outlet_codes(sums)
+    variance = sums["wss"].to_numpy().sum() / w.sum() - (ws.sum() / w.sum()) ** 2
+    expectation = Expectation(_OUTLET_SPREAD, max(1.0, variance) ** 0.5, _scatter(sums, cells))
+    levels = _levels(cells.window, outlet, w, ws, cells, expectation)
+    return _towards_mix(levels, outlet, w, _reference_weights(sums, mix), cells)
+
+
+def _weekday_correction(day: Codes, w: Array, ws: Array, cells: Cells) -> Correction:
+    week, weekday = np.divmod(day, 7)
+    if len(week):
+        week -= week.min()
+    return _towards_mix(_levels(week, weekday, w, ws, cells), weekday, w, w, cells)
+
+
+def _levels(
+    group: Codes, category: Codes, w: Array, ws: Array, cells: Cells, expectation: Expectation | None = None
+) -> list[Levels]:
+    shape = int(group.max(initial=0)) + 1, int(category.max(initial=0)) + 1
+    comparisons = []
+    for rows in cells.rows_by_topic:
+        mass = crossed(group[rows], category[rows], w[rows], shape)
+        total = crossed(group[rows], category[rows], ws[rows], shape)
+        comparisons.append(compare(mass, total))
+    return estimate_levels(comparisons, expectation)
+
+
+def _outlet_codes(sums: pl.DataFrame) -> Codes:
+    sizes = sums.group_by("outlet_key").agg(pl.col("relevant").sum())
+    largest = sizes.sort("relevant", "outlet_key", descending=[True, False])["outlet_key"].head(MOST_OUTLETS)
+    codes = sums["outlet_key"].replace_strict(largest, range(len(largest)), default=len(largest), return_dtype=pl.Int64)
+    return codes.to_numpy()
+
+
+def _scatter(sums: pl.DataFrame, cells: Cells) -> Array:
+    w, ws, ww, wws, wwss = (cells.sum(column.to_numpy()).sum(axis=0) for column in sums["w", "ws", "ww", "wws", "wwss"])
+    mean = ratio(ws, w)
+    return ratio((wwss - 2 * mean * wws + mean**2 * ww).clip(min=0), w)
+
+
+def _reference_weights(sums: pl.DataFrame, mix: pl.DataFrame | None) -> Array:
+    """Weights for the rows under which each outlet has its reference share."""
+    if mix is None:
+        return sums["w"].to_numpy()
+    rows = sums.select("topic", "outlet_key", "w", "reach")
+    rows = rows.join(mix, on=["topic", "outlet_key"], how="left", maintain_order="left")
+    share = pl.col("share").fill_null(0.0) * pl.col("reach") / pl.len().over("topic", "outlet_key")
+    has_mix = pl.col("share").max().over("topic") > 0
+    return rows.with_columns(share=share).select(pl.when(has_mix).then("share").otherwise("w")).to_series().to_numpy()
+
+
+def _towards_mix(levels: list[Levels], category: Codes, w: Array, reference: Array, cells: Cells) -> Correction:
+    """Moves each score from its own category's level to the level of the reference mix of categories."""
+    shift = np.zeros(len(w))
+    loadings = []
+    for level, rows in zip(levels, cells.rows_by_topic, strict=True):
+        own = category[rows]
+        count = len(level.mean)
         mix = ratio(np.bincount(own, reference[rows], count).astype(float), reference[rows].sum())
-        score[rows] += mix @ level.mean - level.mean[own]
-        mass = crossed(cells.window[rows], own, weight[rows], (cells.shape[0], count))
+        shift[rows] = mix @ level.mean - level.mean[own]
+        mass = crossed(cells.window[rows], own, w[rows], (cells.shape[0], count))
         total = mass.sum(axis=1, keepdims=True)
         loadings.append((ratio(mass, total) - mix * (total > 0)) @ level.factor)
-    return score, loadings
+    return Correction(shift, loadings)
 
 
 def _measure_sigma(squares: Array, mass: Array, freedom: Array) -> tuple[Array, Array]:
     """log(sigma) from the weighted squares within windows, and its precision."""
     known = (freedom >= 2) & (squares > 1e-12 * mass)
     variance = np.divide(squares, mass, out=np.ones_like(mass), where=known)
-    return np.log(variance) / 2, np.where(known, 1 / (0.5 / freedom.clip(min=1) + _SIGMA_SLACK**2), 0.0)
-
-
-def _effective_outlets(rows: pl.DataFrame, cells: Cells) -> Array:
-    """The number of equal outlets that would be as concentrated as the window's are."""
-    if "outlet" not in rows:
-        return np.full(cells.shape, np.nan)
-    weight, outlet = rows["weight"].to_numpy(), rows["outlet"].rank("dense").to_numpy().astype(np.int64)
-    pair = np.unique(cells.index * (outlet.max(initial=0) + 1) + outlet, return_inverse=True)[1]
-    return ratio(cells.sum(weight) ** 2, cells.sum(weight * np.bincount(pair, weight)[pair]))
+    precision = np.where(known, 1 / (0.5 / freedom.clip(min=1) + _SIGMA_SLACK**2), 0.0)
+    return np.log(variance) / 2, precision

@@ -1,5 +1,7 @@
 """What changed between two windows, what may come next, and which articles account for a move."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from tonewatch.core.compiled import Array
@@ -9,23 +11,37 @@ from tonewatch.model.inference.posterior import Posterior, random_stream
 OTHER_WINDOWS = "other windows"
 
 
-def change(posterior: Posterior, topic: int, earlier: int, later: int) -> tuple[float, float, float, float]:
-    """The move's mean and 90% interval, and the probability that tone fell."""
+class Change(NamedTuple):
+    change: float
+    lower: float
+    upper: float
+    p_fell: float
+
+
+class Forecast(NamedTuple):
+    mean: float
+    lower: float
+    upper: float
+    p_falls: float
+
+
+def change(posterior: Posterior, topic: int, earlier: int, later: int) -> Change:
     states = posterior.states(topic)
     move = states[later] - states[earlier]
-    fell = float((move < 0).mean())
+    p_fell = float((move < 0).mean())
     mean, lower, upper = mean_and_band(move[None])[:, 0].tolist()
-    return mean, lower, upper, fell
+    return Change(mean, lower, upper, p_fell)
 
 
-def forecast(posterior: Posterior, topic: int) -> tuple[float, float, float, float]:
-    """The next window's level and its 90% band, and the probability that it is below the last."""
-    draws, last = posterior.topic(topic), posterior.states(topic)[-1]
+def forecast(posterior: Posterior, topic: int) -> Forecast:
+    """The level in the window after the last."""
+    draws = posterior.topic(topic)
+    last = posterior.states(topic)[-1]
     shocks = random_stream(posterior.seed, "forecast", topic).standard_normal(len(last))
     ahead = draws.mu + draws.theta * (last - draws.mu) + draws.sigma_eta * shocks
-    falls = float((ahead < last).mean())
+    p_falls = float((ahead < last).mean())
     mean, lower, upper = mean_and_band(ahead[None])[:, 0].tolist()
-    return mean, lower, upper, falls
+    return Forecast(mean, lower, upper, p_falls)
 
 
 def pulls(posterior: Posterior, topic: int, earlier: int, later: int) -> tuple[Array, float]:
@@ -33,31 +49,35 @@ def pulls(posterior: Posterior, topic: int, earlier: int, later: int) -> tuple[A
 
     The derivative of a posterior mean by a reading is its covariance with that reading's score function.
     """
-    states, ends = posterior.states(topic, exact_readings=True), [earlier, later]
-    move, panel = states[later] - states[earlier], posterior.panel
+    ends = [earlier, later]
+    states = posterior.states(topic, exact_readings=True)
+    move = states[later] - states[earlier]
     precision = posterior.weights(topic)[:, ends].T / posterior.topic(topic).sigma ** 2
-    score = precision * (states[ends] - panel.y[ends, topic, None])
-    return (score * (move - move.mean())).mean(axis=1), float(states[earlier].mean())
+    score_function = precision * (states[ends] - posterior.panel.y[ends, topic, None])
+    return (score_function * (move - move.mean())).mean(axis=1), float(states[earlier].mean())
 
 
 def split_move(articles: pl.DataFrame, by: str, start: float, move: float) -> pl.DataFrame:
     """`by, contribution, articles, earlier, tone`, the largest first. `articles` has its windows' `pull, earlier`.
 
-    The last row is what the other windows' news adds through the smoothing, so that the column sums to the move.
+    A story or article also has the headline that did most for its contribution. The last row is what the other
+    windows' news adds through the smoothing, so that the column sums to the move.
     """
     weight = pl.col("weight")
-    contribution = pl.col("pull") * weight / weight.sum().over("window") * (pl.col("score") - start)
-    parts = (
-        articles.with_columns(contribution=contribution)
-        .group_by(by, maintain_order=True)
-        .agg(
-            pl.col("contribution").sum(),
-            pl.len().cast(pl.Int64).alias("articles"),
-            pl.col("earlier").sum().cast(pl.Int64),
-            ((pl.col("raw_score") * weight).sum() / weight.sum()).alias("tone"),
-        )
-        .sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
-        .select(pl.lit(by).alias("part"), pl.all())
+    contribution = pl.col("contribution")
+    share_of_window = weight / weight.sum().over("window")
+    rows = articles.with_columns(contribution=pl.col("pull") * share_of_window * (pl.col("adjusted") - start))
+
+    has_headlines = by != "outlet" and "title" in rows
+    labels = [name for name in ("outlet", "title", "url") if has_headlines and name in rows]
+    leading = (contribution * contribution.sum()).arg_max()
+    parts = rows.group_by(by, maintain_order=True).agg(
+        contribution.sum(),
+        pl.len().cast(pl.Int64).alias("articles"),
+        pl.col("earlier").sum().cast(pl.Int64),
+        ((pl.col("score") * weight).sum() / weight.sum()).alias("tone"),
+        *(pl.col(name).get(leading) for name in labels),
     )
+    largest_first = parts.sort(contribution.abs(), descending=True, maintain_order=True)
     rest = pl.DataFrame({"part": OTHER_WINDOWS, "contribution": move - float(parts["contribution"].sum())})
-    return pl.concat([parts, rest], how="diagonal")
+    return pl.concat([largest_first.select(pl.lit(by).alias("part"), pl.all()), rest], how="diagonal")

@@ -1,77 +1,128 @@
 """Outages and changes of source, found in who published when."""
 
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.ndimage import maximum_filter1d
 
+from tonewatch.core.compiled import Array
 from tonewatch.model.adjust.levels import crossed, ratio
 from tonewatch.model.readings import Readings
 
-# A mark needs an outlet with this share of the news, and a gap that would have held this many articles.
-_LARGE_SHARE, _MISSED = 0.05, 12
+# A change needs an outlet with this share of the news, and a gap that would have held this many articles.
+_LARGE_SHARE = 0.05
+_MISSED = 12
 _SPAN_DAYS = 28
+_MOST_OUTLETS = 200
+_SCHEMA = {"window": pl.Date, "kind": pl.String, "outlet": pl.String, "text": pl.String}
 
-_Mark = tuple[date, str, str | None, str]
+
+class SourceChange(NamedTuple):
+    window: date
+    kind: str
+    outlet: str | None
+    text: str
 
 
-def source_marks(readings: Readings) -> pl.DataFrame:
+def source_changes(readings: Readings) -> pl.DataFrame:
     """`window, kind, outlet, text`. The kinds are outage, silent, joins, stops, grows and shrinks."""
-    marks: list[_Mark] = []
-    if readings.articles is not None and len(readings.articles) and readings.step:
-        rows = readings.articles.unique("article") if "article" in readings.articles else readings.articles
-        marks = _outages(rows, readings.windows["window"])
-        if "outlet" in rows:
-            marks += _outlet_changes(rows, readings.windows["window"], readings.step.days)
-    schema = {"window": pl.Date, "kind": pl.String, "outlet": pl.String, "text": pl.String}
-    return pl.DataFrame(marks, schema, orient="row").sort("window", "text")
+    found: list[SourceChange] = []
+    if readings.basis and readings.step:
+        articles = readings.basis.sums.articles
+        windows = readings.windows["window"]
+        found += _outages(articles, windows)
+        if readings.basis.has_outlets:
+            keys, counts, totals = _large_outlets(articles, windows)
+            spellings = readings.basis.sums.outlet_names()
+            names = [spellings[key] for key in keys]
+            found += _silences(names, counts, totals, windows, readings.step.days)
+            found += _changes_of_share(names, counts, totals, windows, readings.step.days)
+    return pl.DataFrame(found, _SCHEMA, orient="row").sort("window", "text")
 
 
-def _missing(counts: np.ndarray, lag: int) -> np.ndarray:
+def _is_gap(counts: Array, lag: int) -> np.ndarray:
     """Where next to nothing came, though plenty did `lag` steps before and after."""
     usual = np.zeros_like(counts)
     usual[lag:-lag] = np.minimum(counts[: -2 * lag], counts[2 * lag :])
     return np.asarray((usual >= _MISSED) & (counts <= 0.05 * usual))
 
 
-def _outages(rows: pl.DataFrame, windows: pl.Series) -> list[_Mark]:
-    day = rows["day"].to_numpy()
-    counts = np.bincount(day - day.min())
-    # The second lag finds outages of over a week.
-    days = pl.Series(np.flatnonzero(_missing(counts, 7) | _missing(counts, _SPAN_DAYS)) + day.min()).cast(pl.Date)
-    lost = windows.gather(windows.search_sorted(days, "right") - 1).value_counts()
-    return [(window, "outage", None, f"no news on {count} day{'s' * (count > 1)}") for window, count in lost.rows()]
-
-
-def _outlet_changes(rows: pl.DataFrame, windows: pl.Series, days: float) -> list[_Mark]:
-    # Only an outlet that is large in some window can earn a mark.
-    sizes = rows.group_by("window", "outlet").len()
-    large_once = sizes.filter(pl.col("len") >= _LARGE_SHARE * pl.col("len").sum().over("window"), pl.col("len") > 1)
-    names = large_once["outlet"].value_counts().sort("count", "outlet", descending=True)["outlet"].head(200)
-    outlet = rows["outlet"].replace_strict(names, range(len(names)), default=len(names), return_dtype=pl.Int64)
-    window = windows.search_sorted(rows["window"]).to_numpy().astype(np.int64)
-    counts = crossed(window, outlet.to_numpy(), np.ones(len(rows)), (len(windows), len(names) + 1))
-    totals, counts = counts.sum(axis=1, keepdims=True), counts[:, :-1]
-    large = ratio(counts.sum(axis=0), (totals * (counts > 0)).sum(axis=0)) >= _LARGE_SHARE
-    silent = _missing(counts, 7 if days == 1 else 1) & large & (totals >= _MISSED)
-    marks: list[_Mark] = [
-        (windows[t], "silent", names[o], f"{names[o]} is silent") for t, o in np.argwhere(silent).tolist()
+def _outages(articles: pl.DataFrame, windows: pl.Series) -> list[SourceChange]:
+    day = articles["day"].cast(pl.Int32).to_numpy()
+    counts = np.bincount(day - day.min(), articles["articles"].to_numpy()).astype(float)
+    is_outage = _is_gap(counts, 7) | _is_gap(counts, _SPAN_DAYS)  # the second finds outages of over a week
+    days = pl.Series(np.flatnonzero(is_outage) + day.min()).cast(pl.Date)
+    days_by_window = windows.gather(windows.search_sorted(days, "right") - 1).value_counts()
+    return [
+        SourceChange(window, "outage", None, f"no news on {count} {'days' if count > 1 else 'day'}")
+        for window, count in days_by_window.rows()
     ]
 
-    span, edge = max(2, round(_SPAN_DAYS / days)), np.arange(len(windows))
-    running = np.vstack([np.zeros(len(names) + 1), np.hstack([counts, totals]).cumsum(axis=0)])
-    earlier = running[edge] - running[(edge - span).clip(min=0)]
-    later = running[(edge + span).clip(max=len(windows))] - running[edge]
-    before, after, pooled = (ratio(side[:, :-1], side[:, -1:]) for side in (earlier, later, earlier + later))
-    size = ratio(earlier[:, -1:] * later[:, -1:], (earlier + later)[:, -1:])
+
+def _large_outlets(articles: pl.DataFrame, windows: pl.Series) -> tuple[pl.Series, Array, Array]:
+    """The outlets that are large in some window, their articles (windows, outlets), and everyone's (windows, 1)."""
+    size = pl.col("articles")
+    sizes = articles.group_by("window", "outlet_key").agg(size.sum())
+    large = sizes.filter(size >= _LARGE_SHARE * size.sum().over("window"), size > 1)
+    keys = large["outlet_key"].value_counts().sort("count", "outlet_key", descending=True)["outlet_key"]
+    keys = keys.head(_MOST_OUTLETS)
+    outlet = sizes["outlet_key"].replace_strict(keys, range(len(keys)), default=len(keys), return_dtype=pl.Int64)
+    window = windows.search_sorted(sizes["window"]).to_numpy().astype(np.int64)
+    counts = crossed(window, outlet.to_numpy(), sizes["articles"].to_numpy(), (len(windows), len(keys) + 1))
+    return keys, counts[:, :-1], counts.sum(axis=1, keepdims=True)
+
+
+def _silences(names: list[str], counts: Array, totals: Array, windows: pl.Series, days: float) -> list[SourceChange]:
+    share_while_active = ratio(counts.sum(axis=0), (totals * (counts > 0)).sum(axis=0))
+    lag = 7 if days == 1 else 1
+    is_silent = _is_gap(counts, lag) & (share_while_active >= _LARGE_SHARE) & (totals >= _MISSED)
+    return [
+        SourceChange(windows[window], "silent", names[outlet], f"{names[outlet]} is silent")
+        for window, outlet in np.argwhere(is_silent).tolist()
+    ]
+
+
+def _changes_of_share(
+    names: list[str], counts: Array, totals: Array, windows: pl.Series, days: float
+) -> list[SourceChange]:
+    """Compares the weeks before each window's start with the weeks after it."""
+    span = max(2, round(_SPAN_DAYS / days))
+    counts_before, counts_after = _either_side(counts, span)
+    totals_before, totals_after = _either_side(totals, span)
+    before = ratio(counts_before, totals_before)
+    after = ratio(counts_after, totals_after)
+    pooled = ratio(counts_before + counts_after, totals_before + totals_after)
+    size = ratio(totals_before * totals_after, totals_before + totals_after)
     z = ratio(np.abs(after - before) * size**0.5, (pooled * (1 - pooled)) ** 0.5)
-    stark = (np.abs(after - before) >= _LARGE_SHARE) & (np.maximum(before, after) >= 3 * np.minimum(before, after))
-    whole_weeks = (np.minimum(edge, len(windows) - edge) * days >= 7)[:, None]
-    z = z * (stark & whole_weeks)
-    for t, o in np.argwhere((z >= 5) & (z == maximum_filter1d(z, 2 * span - 1, axis=0))).tolist():
-        rose, from_nothing = int(after[t, o] > before[t, o]), min(before[t, o], after[t, o]) < 0.002
-        kind = ("stops", "joins")[rose] if from_nothing else ("shrinks", "grows")[rose]
-        text = f"{names[o]} {kind}, from {before[t, o]:.0%} to {after[t, o]:.0%} of the news"
-        marks.append((windows[t], kind, names[o], text))
-    return marks
+
+    is_stark = (np.abs(after - before) >= _LARGE_SHARE) & (np.maximum(before, after) >= 3 * np.minimum(before, after))
+    position = np.arange(len(windows))[:, None]
+    has_week_each_side = np.minimum(position, len(windows) - position) * days >= 7
+    z = np.where(is_stark & has_week_each_side, z, 0.0)
+    is_peak = (z >= 5) & (z == maximum_filter1d(z, 2 * span - 1, axis=0))
+
+    found = []
+    for window, outlet in np.argwhere(is_peak).tolist():
+        old = before[window, outlet]
+        new = after[window, outlet]
+        kind = _kind_of_change(old, new)
+        text = f"{names[outlet]} {kind}, from {old:.0%} to {new:.0%} of the news"
+        found.append(SourceChange(windows[window], kind, names[outlet], text))
+    return found
+
+
+def _either_side(counts: Array, span: int) -> tuple[Array, Array]:
+    """Sums over the `span` windows before each window, and over the `span` from it on."""
+    running = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
+    position = np.arange(len(counts))
+    before = running[position] - running[(position - span).clip(min=0)]
+    after = running[(position + span).clip(max=len(counts))] - running[position]
+    return before, after
+
+
+def _kind_of_change(old: float, new: float) -> str:
+    if min(old, new) < 0.002:
+        return "joins" if new > old else "stops"
+    return "grows" if new > old else "shrinks"

@@ -1,32 +1,40 @@
 """Sorting by the number and reading the headlines: what do the scores mean?"""
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from tonewatch.core.budget import Budget
-from tonewatch.core.errors import InputError, ModelError, NotEnoughDataError
-from tonewatch.core.text import plain, tidy
+from tonewatch.core.calendar import Period
+from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.score.agreement import shortcut_table
-from tonewatch.pipeline.score.sheet import Sheet
-from tonewatch.pipeline.score.workspace import Workspace
-from tonewatch.scoring import hub
-from tonewatch.scoring.engine import Engine
-from tonewatch.scoring.questions import Question, is_ready_made, is_word_list
+from tonewatch.pipeline.score.labelled import agreement_with_labels
+from tonewatch.pipeline.score.scorers import stored_scorers
+from tonewatch.scoring.questions import Question
+from tonewatch.settings import Settings
 from tonewatch.store import articles
-from tonewatch.tables.columns import TITLE, Table
+from tonewatch.store.database import Database
 from tonewatch.tables.inputs import ALL
-from tonewatch.tables.numerals import is_missing, parse_numbers
-from tonewatch.tables.read import read_table
 
-_LABEL = ("label", "tone", "sentiment", "score", "rating", "valence")
-_SIGNS = {"positive": 1, "pos": 1, "neutral": 0, "neu": 0, "negative": -1, "neg": -1}
-_NO_LABEL = ["mixed", "unclear", "unsure"]
+# Each end of a scale: its column, and whether the highest values come first.
+_ENDS = {
+    "warmest": ("score", True),
+    "coldest": ("score", False),
+    "most relevant": ("relevance", True),
+    "least relevant": ("relevance", False),
+}
+_EXTREMES: dict[str, Any] = {
+    "topic": pl.String,
+    "end": pl.String,
+    "score": pl.Float64,
+    "relevance": pl.Float64,
+    "published": pl.Datetime("us", "UTC"),
+    "outlet": pl.String,
+    "title": pl.String,
+    "url": pl.String,
+}
+_SHARES = {"topic": pl.String, "articles": pl.Int64, "mean_tone": pl.Float64, "unmatched_share": pl.Float64}
 
 
 @dataclass(frozen=True)
@@ -41,103 +49,84 @@ class Audit:
     shortcuts: pl.DataFrame  # shortcut, topic, on, checks, rms_error, mass_kept, error_in_band
 
 
-def audit(workspace: Workspace, top: int, labels: Any = None) -> Audit:
-    agreement = None if labels is None else _agreement(workspace, labels)
-    sheet, threshold = workspace.sheet(), workspace.settings.threshold
-    samples = {ALL: sheet.sample(None)} | {topic: sheet.sample(topic) for topic in sheet.plan.topics}
-    if samples[ALL].is_empty() and agreement is None:
-        raise NotEnoughDataError("No article has been scored yet. Run `tonewatch score`.")
-    score, weight = pl.col("score").fill_nan(None), pl.col("weight")
-    rows = pl.concat(samples.values()).with_columns(score).filter(weight >= threshold)
-    shares = rows.group_by("topic", maintain_order=True).agg(
-        articles=pl.len(),
-        mean_tone=((score * weight).sum() / weight.filter(score.is_not_null()).sum()).fill_nan(None),
-        unmatched_share=score.is_null().mean(),
+def audit(database: Database, settings: Settings, top: int, labels: Any = None) -> Audit:
+    agreement = None if labels is None else agreement_with_labels(database, settings, labels)
+    tallies = []
+    candidates = []
+    counts = dict.fromkeys(("all", "foreign", "with_every_topic", "without_topic"), 0)
+    with database.transaction() as connection:
+        scorers = stored_scorers(connection, settings)
+        topics: dict[str, Question | None] = {ALL: None, **scorers.topics}
+        for rows in samples.read_period(connection, Period(), settings.method.calendar, scorers):
+            sample = samples.sample(samples.with_copies(samples.scorable(rows), None), scorers, topics)
+            relevant = sample.filter(pl.col("weight") >= settings.threshold).rename({"weight": "relevance"})
+            relevant = relevant.with_columns(pl.col("score").fill_nan(None))
+            if len(relevant):
+                tallies.append(_tally(relevant))
+                candidates.append(_extremes(relevant, top).drop("end").unique(["topic", "article"]))
+            best = _best_relevances(sample, len(scorers.topics))
+            counts["all"] += len(rows)
+            counts["foreign"] += int(rows["foreign"].sum())
+            counts["with_every_topic"] += len(best)
+            counts["without_topic"] += int((best < settings.threshold).sum())
+        if not tallies and agreement is None:
+            raise NotEnoughDataError("No article has been scored yet. Run `tonewatch score`.")
+
+        in_order = pl.col("topic").cast(pl.Enum(list(topics)))
+        shares = pl.DataFrame(schema=_SHARES)
+        extremes = pl.DataFrame(schema=_EXTREMES)
+        if tallies:
+            shares = _shares(pl.concat(tallies)).sort(in_order)
+            ends = _extremes(pl.concat(candidates), top).sort(in_order, maintain_order=True)
+            links = articles.details(connection, Period(), ends["article"]).select("outlet", "url", article="id")
+            extremes = ends.drop("outlet").join(links, on="article", maintain_order="left").select(*_EXTREMES)
+        shortcuts = shortcut_table(connection, scorers)
+
+    words = pl.Series(scorers.tone_scorer.reasons(extremes["title"].fill_null("").to_list()), dtype=pl.String)
+    return Audit(
+        shares=shares,
+        no_topic_share=counts["without_topic"] / counts["with_every_topic"] if counts["with_every_topic"] else None,
+        extremes=extremes.with_columns(words=words),
+        agreement=agreement,
+        foreign_share=counts["foreign"] / counts["all"] if scorers.language and counts["all"] else None,
+        shortcuts=shortcuts,
     )
-    with workspace.database.transaction() as connection:
-        shortcuts = shortcut_table(connection, sheet.plan, threshold)
-    foreign = sheet.foreign / len(sheet.frame) if sheet.plan.language and len(sheet.frame) else None
-    extremes = _with_words(_extremes(workspace, rows, top), sheet.plan.tone)
-    return Audit(shares, _no_topic_share(sheet, threshold), extremes, agreement, foreign, shortcuts)
 
 
-def _no_topic_share(sheet: Sheet, threshold: float) -> float | None:
-    if not sheet.plan.topics:
-        return None
-    relevances = [sheet.answer(question) for question in sheet.plan.topics.values()]
-    share: float | None = sheet.fully_scored.select((pl.max_horizontal(relevances) < threshold).mean()).item()
-    return share
-
-
-def _extremes(workspace: Workspace, rows: pl.DataFrame, top: int) -> pl.DataFrame:
-    toned, topical = rows.drop_nulls("score"), rows.filter(pl.col("topic") != ALL)
-    ends = {
-        "warmest": toned.sort("score", descending=True, maintain_order=True),
-        "coldest": toned.sort("score", maintain_order=True),
-        "most relevant": topical.sort("weight", descending=True, maintain_order=True),
-        "least relevant": topical.sort("weight", maintain_order=True),
-    }
-    # More than are shown, since one headline may have been run many times.
-    near = pl.concat(
-        ordered.group_by("topic", maintain_order=True).head(20 * top).with_columns(end=pl.lit(end))
-        for end, ordered in ends.items()
+def _tally(relevant: pl.DataFrame) -> pl.DataFrame:
+    score = pl.col("score")
+    relevance = pl.col("relevance")
+    return relevant.group_by("topic").agg(
+        articles=pl.len().cast(pl.Int64),
+        unmatched=score.null_count(),
+        total=(score * relevance).sum(),
+        mass=relevance.filter(score.is_not_null()).sum(),
     )
-    with workspace.database.transaction() as connection:
-        details = articles.details(connection, near["article"]).select("title", "url", article="id")
-    distinct = near.join(details, on="article", maintain_order="left").unique(
-        ["topic", "end", "title"], keep="first", maintain_order=True
+
+
+def _shares(tallies: pl.DataFrame) -> pl.DataFrame:
+    summed = tallies.group_by("topic").sum()
+    mean_tone = (pl.col("total") / pl.col("mass")).fill_nan(None)
+    return summed.select(
+        "topic", "articles", mean_tone=mean_tone, unmatched_share=pl.col("unmatched") / pl.col("articles")
     )
-    shown = distinct.group_by("topic", "end", maintain_order=True).head(top).rename({"weight": "relevance"})
-    ordered = shown.sort(pl.col("topic").cast(pl.Enum(rows["topic"].unique(maintain_order=True))), maintain_order=True)
-    return ordered.select("topic", "end", "score", "relevance", "published", "outlet", "title", "url")
 
 
-def _with_words(extremes: pl.DataFrame, tone: Question) -> pl.DataFrame:
-    """The words of each title that counted, if a word list made the scores and is still as it was."""
-    words: list[str | None] = [None] * len(extremes)
-    with suppress(ModelError, InputError):
-        if is_word_list(tone.model) and (listed := hub.word_list(tone.model)).revision == tone.revision:
-            counted = listed.matches(extremes["title"].to_list())
-            words = [", ".join(f"{word} {value:+.2g}" for word, value in found) for found in counted]
-    return extremes.with_columns(words=pl.Series(words, dtype=pl.String))
+def _best_relevances(sample: pl.DataFrame, topics: int) -> pl.Series:
+    """For each article that is in every topic's sample."""
+    by_article = sample.filter(pl.col("topic") != ALL).group_by("article").agg(pl.len(), pl.col("weight").max())
+    return by_article.filter(len=topics)["weight"]
 
 
-def _agreement(workspace: Workspace, source: Any) -> dict[str, Any]:
-    """The store's tone scorer on the user's own labelled headlines, which need not be in the store."""
-    is_file = isinstance(source, str | Path)
-    table = read_table(Path(source), {"title": TITLE, "label": _LABEL}) if is_file else Table.of_frame(source)
-    rows = pl.DataFrame({"title": plain(table.require(TITLE)), "label": _labels(table)})
-    labelled = rows.drop_nulls()
-    if labelled["label"].n_unique() < 2 or len(labelled) < 5:
-        raise InputError(f"{table.source} needs at least 5 labelled headlines, and labels that differ.")
-    workspace.find_models(Budget(None))
-    with workspace.database.transaction() as connection:
-        tone = workspace.plan(connection).tone
-    if is_ready_made(tone.model):
-        raise InputError("The store's tone is ready-made, so it cannot score labelled headlines. Name a --tone-model.")
-    settings = workspace.settings
-    engine = Engine([tone], tone, settings.device, settings.precision, settings.check_model)
-    tones = engine.scorer(tone).tone(labelled["title"].to_list())
-    both = labelled.with_columns(score=np.nan_to_num(tones))
-    spearman = both.select(pl.corr("label", "score", method="spearman").fill_nan(0.0)).item()
-    # Fisher's transformation, with Fieller, Hartley and Pearson's variance for ranks.
-    centre, reach = math.atanh(np.clip(spearman, -0.999999, 0.999999)), 1.96 * math.sqrt(1.06 / (len(both) - 3))
-    return {
-        "scorer": tone.model,
-        "headlines": len(both),
-        "without_label": len(rows) - len(both),
-        "spearman": spearman,
-        "lower": math.tanh(centre - reach),
-        "upper": max(spearman, math.tanh(centre + reach)),
-        "unmatched_share": float(np.isnan(tones).mean()),
-    }
-
-
-def _labels(table: Table) -> pl.Series:
-    table.refuse_unreadable()
-    cells = table.require(_LABEL, "Label each headline with a number, or as positive, neutral or negative.")
-    words = tidy(cells).str.to_lowercase()
-    labels = parse_numbers(cells)[0].fill_null(words.replace_strict(_SIGNS, default=None, return_dtype=pl.Float64))
-    unknown = labels.is_null() & ~is_missing(cells) & ~words.is_in(_NO_LABEL)
-    table.refuse(unknown, cells, "is not a number, positive, neutral or negative")
-    return labels
+def _extremes(relevant: pl.DataFrame, top: int) -> pl.DataFrame:
+    """A headline that ran many times stands once."""
+    ends = []
+    for end, (column, highest_first) in _ENDS.items():
+        rows = relevant.drop_nulls(column)
+        if column == "relevance":
+            rows = rows.filter(pl.col("topic") != ALL)
+        ordered = rows.sort(column, "published", "article", descending=[highest_first, False, False])
+        near = ordered.group_by("topic", maintain_order=True).head(20 * top)
+        distinct = near.unique(["topic", "title"], keep="first", maintain_order=True)
+        ends.append(distinct.group_by("topic", maintain_order=True).head(top).with_columns(end=pl.lit(end)))
+    return pl.concat(ends)

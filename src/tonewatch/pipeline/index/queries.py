@@ -1,41 +1,59 @@
 """The headlines that a query matches, scored on demand."""
 
-from datetime import datetime
+from datetime import date
 
 import polars as pl
 
 from tonewatch.core.budget import Budget
-from tonewatch.core.progress import Report
-from tonewatch.core.text import one_spelling
-from tonewatch.pipeline.score.scoring import tone_on_demand
-from tonewatch.pipeline.score.workspace import Workspace
+from tonewatch.core.calendar import Calendar
+from tonewatch.core.progress import OnProgress
+from tonewatch.model.adjust.sums import with_keys
+from tonewatch.model.evidence import AllNews
+from tonewatch.pipeline.index.samples import with_copies
+from tonewatch.pipeline.score.on_demand import score_on_demand
 from tonewatch.scoring.backlog import below_frontier, scoring_order
-from tonewatch.store import search
+from tonewatch.settings import Settings
+from tonewatch.store import articles, search
+from tonewatch.store.database import Database
 
 
-def matching(workspace: Workspace, query: search.Query) -> pl.DataFrame:
-    """The timeline of the matches, once the full-text index has caught up."""
-    while True:
-        with workspace.database.transaction() as connection:
-            if search.is_current(connection):
-                found = search.matches(connection, query)
-                return found.with_columns(one_spelling(found["outlet"]))
-        with workspace.database.transaction(write=True) as connection:
-            search.index_more(connection)
+def matching(database: Database, query: search.Query, calendar: Calendar) -> pl.DataFrame:
+    """A row per match. The full-text index catches up first, unless that would mean waiting for a writer."""
+    while not _is_indexed(database):
+        with database.try_write() as writer:
+            if writer is None:
+                break
+            search.index_more(writer)
+    with database.transaction() as connection:
+        return with_keys(search.matches(connection, query), calendar)
 
 
-def scored_matches(
-    workspace: Workspace, query: search.Query, as_of: datetime | None, budget: Budget, report: Report
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Every match, and as scored articles the random sample of each window's that the budget allowed."""
-    found = matching(workspace, query).with_columns(workspace.settings.method.calendar.window_of(pl.col("published")))
-    found = found.filter(pl.col("known") < as_of) if as_of else found
-    answers = tone_on_demand(workspace, scoring_order(found)["id"], budget, report)
-    rows = found.join(answers, on="id", maintain_order="left").with_columns(matches=pl.len().over("window"))
-    return found, rows.filter(below_frontier(pl.col("answered"))).select(
-        *("published", "known", "outlet", "score", "shortcut"),
-        topic=pl.lit(query.name),
-        weight="weight",
-        article="id",
-        scored_share=pl.len().over("window") / pl.col("matches"),
-    )
+def _is_indexed(database: Database) -> bool:
+    with database.transaction() as connection:
+        return search.is_current(connection)
+
+
+def score_matches(
+    database: Database, settings: Settings, matches: pl.DataFrame, budget: Budget, on_progress: OnProgress
+) -> pl.DataFrame:
+    return score_on_demand(database, settings, scoring_order(matches)["id"], budget, on_progress)
+
+
+def scored_sample(
+    database: Database, settings: Settings, name: str, matches: pl.DataFrame, budget: Budget, on_progress: OnProgress
+) -> pl.DataFrame:
+    """As `samples.sample` gives it, the random sample of each window's matches that the budget allowed."""
+    answers = score_matches(database, settings, matches, budget, on_progress)
+    rows = with_copies(matches, settings.method).join(answers, on="id", maintain_order="left")
+    sampled = rows.filter(below_frontier(pl.col("answered"))).rename({"id": "article"})
+    return sampled.with_columns(topic=pl.lit(name), shortcut_error=pl.col("by_shortcut").cast(pl.Float64))
+
+
+def all_news(database: Database, calendar: Calendar, first_window: date, as_of: date | None) -> AllNews:
+    """To the store's end, so that a name that has left the news shows as such."""
+    moment = calendar.start_of(as_of) if as_of else None
+    with database.transaction() as connection:
+        newest = articles.newest(connection, moment)
+        windows = calendar.step.grid(first_window, calendar.window_holding(newest))
+        counts = [articles.count(connection, calendar.span(window, window), moment) for window in windows]
+    return AllNews(pl.DataFrame({"window": windows, "all_articles": counts}), newest)

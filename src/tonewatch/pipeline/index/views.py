@@ -1,9 +1,11 @@
 """Which of a store's series is wanted, and as of when."""
 
 from dataclasses import dataclass
+from datetime import date
 
-from tonewatch.core.calendar import Day
+from tonewatch.core.calendar import Day, parse_day
 from tonewatch.core.errors import InputError
+from tonewatch.pipeline.index.samples import Selection
 from tonewatch.settings import Settings
 from tonewatch.store.search import Query
 
@@ -17,24 +19,54 @@ class View:
     overall: bool = False
     group: str | None = None
     query: str | Query | None = None
+    # The days to show. The fit is the same whatever they are.
+    since: Day | None = None
+    until: Day | None = None
 
     def check(self, settings: Settings) -> None:
+        calendar = settings.method.calendar
+        calendar.period(self.since, self.until)
         if self.as_of is not None:
-            settings.method.calendar.start_of(self.as_of)
-        if self.group is not None and self.group not in settings.groups:
-            raise InputError(f"There is no group {self.group!r}. Name its outlets under [groups] in tonewatch.toml.")
+            calendar.start_of(self.as_of)
+        group_outlets(settings, self.group)
+
+    def selection(self, settings: Settings) -> Selection:
+        return Selection(self.overall, group_outlets(settings, self.group))
+
+    @property
+    def as_of_day(self) -> date | None:
+        return None if self.as_of is None else parse_day(self.as_of)
+
+    @property
+    def is_whole_index(self) -> bool:
+        return not (self.query or self.overall or self.group)
+
+    @property
+    def _query_name(self) -> str | None:
+        return self.query.name if isinstance(self.query, Query) else self.query
 
     @property
     def subject(self) -> str:
-        name = self.query.name if isinstance(self.query, Query) else self.query
-        what = f"query {name}" if name else "overall" if self.overall else "topics"
+        """The name under which its vintages are kept."""
+        what = "overall" if self.overall else "topics"
+        if self.query:
+            what = f"query {self._query_name}"
         return f"{what}, group {self.group}" if self.group else what
 
     @property
     def description(self) -> str:
         """What the numbers are the tone of, where that is not the topics of all the news."""
-        name = self.query.name if isinstance(self.query, Query) else self.query
         source = f" from the outlets of the group {self.group}" if self.group else ""
-        if name:
-            return f"The tone of headlines{source} that mention {name}, not tone towards it."
-        return f"The tone of all headlines{source}, of any topic." if self.overall else source and f"Headlines{source}."
+        if self.query:
+            return f"The tone of headlines{source} that mention {self._query_name}, not tone towards it."
+        if self.overall:
+            return f"The tone of all headlines{source}, of any topic."
+        return f"Headlines{source}." if self.group else ""
+
+
+def group_outlets(settings: Settings, group: str | None) -> tuple[str, ...] | None:
+    if group is None:
+        return None
+    if group not in settings.groups:
+        raise InputError(f"There is no group {group!r}. Name its outlets under [groups] in tonewatch.toml.")
+    return tuple(sorted({name.lower() for name in settings.groups[group]}))

@@ -4,7 +4,6 @@ import hashlib
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -12,14 +11,18 @@ import numpy as np
 import polars as pl
 
 from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.analysis.anomalies import BASELINE_DAYS, MIN_DAYS, MIN_WINDOWS, credible_move, volume_spike
 from tonewatch.model.analysis.checks import FORECAST_DRAWS
-from tonewatch.model.fit import Fit
 from tonewatch.model.inference.sampler import sample
-from tonewatch.pipeline.index.indexing import Indexer
-from tonewatch.pipeline.index.queries import matching
+from tonewatch.model.method import Method
+from tonewatch.model.readings import Readings
+from tonewatch.pipeline.index.indexer import Indexer
+from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.ingest.registry import Registry
+from tonewatch.store import search
 from tonewatch.store.alerts import raise_alerts
+from tonewatch.tables.inputs import ALL
 
 # The last window or day may have ended between two looks.
 _LOOK_BACK = 2
@@ -33,91 +36,123 @@ class Alert(NamedTuple):
     expected: float | None
     text: str
 
+    @property
+    def key(self) -> str:
+        return hashlib.sha256("\x1f".join((self.kind, self.subject, self.day)).encode()).hexdigest()[:16]
 
-def check(indexer: Indexer) -> None:
+
+class Watched(NamedTuple):
+    """A topic or a saved query."""
+
+    name: str
+    is_query: bool
+
+    @property
+    def subject(self) -> str:
+        return f"query {self.name}" if self.is_query else self.name
+
+    @property
+    def news(self) -> str:
+        return f"headlines that mention {self.name}" if self.is_query else f"{self.name} news"
+
+
+def raise_new_alerts(indexer: Indexer) -> None:
     """Store the alerts that the data now supports."""
-    workspace, found = indexer.workspace, [*_spikes(indexer), *_silences(Registry(indexer.workspace.database))]
-    views = [indexer.view, *(replace(indexer.view, query=query) for query in workspace.saved_queries())]
-    for view in views:
-        with suppress(NotEnoughDataError), warnings.catch_warnings(action="ignore", category=TonewatchWarning):
-            found += _moves(indexer.fit(view), is_query=bool(view.query))
+    found = list(_silences(Registry(indexer.database)))
+    with suppress(NotEnoughDataError), warnings.catch_warnings(action="ignore", category=TonewatchWarning):
+        found += _moves_and_spikes(indexer)
     if found:
-        keys = [hashlib.sha256("\x1f".join(alert[:3]).encode()).hexdigest()[:16] for alert in found]
-        rows = pl.DataFrame(found, Alert._fields, orient="row", infer_schema_length=None).with_columns(
-            key=pl.Series(keys)
-        )
-        with workspace.database.transaction(write=True) as connection:
-            raise_alerts(connection, rows)
+        rows = pl.DataFrame(found, Alert._fields, orient="row", infer_schema_length=None)
+        with indexer.database.transaction(write=True) as connection:
+            raise_alerts(connection, rows.with_columns(key=pl.Series(alert.key for alert in found)))
 
 
-def _names(name: str, is_query: bool) -> tuple[str, str]:
-    return (f"query {name}", f"headlines that mention {name}") if is_query else (name, f"{name} news")
+def _moves_and_spikes(indexer: Indexer) -> list[Alert]:
+    now = datetime.now(UTC)
+    whole = indexer.sums(View())
+    volumes = _topic_volumes(whole) if indexer.scorers.topics else {Watched(ALL, False): _whole_volume(whole)}
+    with indexer.database.transaction() as connection:
+        queries = search.saved(connection)
+
+    found: list[Alert] = []
+    for query in [None, *queries]:
+        with suppress(NotEnoughDataError):
+            evidence = indexer.material(View(query=query)).evidence
+            if query:
+                volumes[Watched(query.name, True)] = _whole_volume(evidence.sums)
+            readings, _ = evidence.readings(now, None).fittable()
+            found += _moves(readings, indexer.method, is_query=query is not None)
+    today = pl.select(indexer.method.calendar.local_day(pl.lit(now))).item()
+    return [*found, *_spikes(whole.articles.filter(pl.col("day") <= today), volumes)]
 
 
-def _moves(fit: Fit, *, is_query: bool) -> Iterator[Alert]:
-    readings, method = fit.readings, fit.method
-    for last in range(max(MIN_WINDOWS, len(readings.windows) - _LOOK_BACK), len(readings.windows)):
-        earlier, window = readings.panel.first(last), readings.windows["window"][last]
-        if not (known := earlier.varies()).any():
+def _moves(readings: Readings, method: Method, *, is_query: bool) -> Iterator[Alert]:
+    count = len(readings.windows)
+    for last in range(max(MIN_WINDOWS, count - _LOOK_BACK), count):
+        earlier = readings.panel.first(last)
+        varies = earlier.varies()
+        if not varies.any():
             continue
-        past = sample(earlier.select(known), "hierarchical", fit.priors, method.seed, FORECAST_DRAWS)
-        for position, topic in enumerate(np.flatnonzero(known).tolist()):
-            if move := credible_move(past, position, readings.panel.first(last + 1), topic, method.calendar.step.days):
-                subject, news = _names(fit.topics[topic], is_query)
-                so_far = "" if readings.windows["complete"][last] else " so far"
+        past = sample(
+            earlier.select(varies), "hierarchical", method.priors_for(articles=True), method.seed, FORECAST_DRAWS
+        )
+        window = readings.windows["window"][last]
+        so_far = "" if readings.windows["complete"][last] else " so far"
+        for position, topic in enumerate(np.flatnonzero(varies).tolist()):
+            move = credible_move(past, position, readings.panel.first(last + 1), topic, method.calendar.step.days)
+            if move:
+                watched = Watched(readings.topics[topic], is_query)
+                direction = "fell" if move.found < move.expected else "rose"
                 text = (
-                    f"The tone of {news} {'fell' if move.found < move.expected else 'rose'}: the {readings.noun} of "
-                    f"{window} reads {move.found:+.2f}{so_far}, against {move.expected:+.2f} expected."
+                    f"The tone of {watched.news} {direction}: the {readings.noun} of {window} "
+                    f"reads {move.found:+.2f}{so_far}, against {move.expected:+.2f} expected."
                 )
-                yield Alert("move", subject, str(window), *move, text)
+                yield Alert("move", watched.subject, str(window), move.found, move.expected, text)
 
 
-def _spikes(indexer: Indexer) -> Iterator[Alert]:
-    workspace, sheet = indexer.workspace, indexer.sheet
-    day = workspace.settings.method.calendar.local_day(pl.col("published")).alias("day")
-    timeline = sheet.frame.filter(pl.col("published") <= datetime.now(UTC)).select(day, "outlet", "known")
-    if timeline.is_empty():
-        return
-    # A feed that was just added brings more of every topic, and its older items with it.
-    joined = timeline.group_by("outlet").agg(joined=pl.col("known").min().dt.date())
-    busy = timeline["day"].unique().sort()
-    whole = {"seen": pl.lit(1.0), "estimate": pl.lit(1.0)}
-    # Today counts what has been scored, which a backlog can only understate.
-    scored = {"seen": pl.lit(1.0), "estimate": 1 / pl.col("scored_share")}
-    volumes = {
-        _names(topic, False): sheet.sample(topic)
-        .filter(pl.col("weight") >= workspace.settings.threshold)
-        .with_columns(**scored)
-        for topic in sheet.plan.topics
-    } or {_names("all", False): sheet.frame.with_columns(**whole)}
-    volumes |= {
-        _names(query.name, True): matching(workspace, query).with_columns(**whole)
-        for query in workspace.saved_queries()
-    }
-    for today in busy.tail(_LOOK_BACK):
+def _whole_volume(sums: Sums) -> pl.DataFrame:
+    """`day, outlet_key, seen, estimate` where every article counts, scored or not."""
+    return sums.articles.select("day", "outlet_key", seen="articles", estimate="articles")
+
+
+def _topic_volumes(sums: Sums) -> dict[Watched, pl.DataFrame]:
+    """Today counts what has been scored, which a backlog can only understate. Earlier days are scaled up."""
+    sizes = sums.articles.group_by("window").agg(pl.col("articles").sum())
+    scale = pl.col("articles") / pl.col("sampled").sum().over("window", "topic")
+    rows = sums.scores.join(sizes, on="window")
+    rows = rows.select("topic", "day", "outlet_key", seen="relevant", estimate=pl.col("relevant") * scale)
+    return {Watched(str(topic), False): part for (topic,), part in rows.partition_by("topic", as_dict=True).items()}
+
+
+def _spikes(articles: pl.DataFrame, volumes: dict[Watched, pl.DataFrame]) -> Iterator[Alert]:
+    joined = articles.group_by("outlet_key").agg(joined=pl.col("known_day").min())
+    days_with_news = articles["day"].unique().sort()
+    for today in days_with_news.tail(_LOOK_BACK):
+        # A feed that was just added brings more of every topic, and its older items with it.
         steady = joined.filter(pl.col("joined") <= today - timedelta(MIN_DAYS))
-        for (subject, news), rows in volumes.items():
-            counts = rows.join(steady, on="outlet", how="semi").group_by(day).agg(pl.col("seen", "estimate").sum())
-            if spike := volume_spike(_earlier_days(counts, busy, today), counts.filter(day=today)["seen"].sum()):  # type: ignore[arg-type]
+        for watched, volume in volumes.items():
+            recent = volume.filter(pl.col("day") >= today - timedelta(BASELINE_DAYS))
+            counts = recent.join(steady, on="outlet_key", how="semi").group_by("day").agg(pl.sum("seen", "estimate"))
+            seen_today = float(counts.filter(day=today)["seen"].sum())
+            if spike := volume_spike(_earlier_days(counts, days_with_news, today), seen_today):
                 counted = f"{spike.found:,.0f} articles, against {spike.expected:,.0f} on such a day"
-                text = f"The volume of {news} spiked on {today}: {counted}."
-                yield Alert("spike", subject, str(today), *spike, text)
+                text = f"The volume of {watched.news} spiked on {today}: {counted}."
+                yield Alert("spike", watched.subject, str(today), spike.found, spike.expected, text)
 
 
-def _earlier_days(counts: pl.DataFrame, busy: pl.Series, today: date) -> np.ndarray:
+def _earlier_days(counts: pl.DataFrame, days_with_news: pl.Series, today: date) -> np.ndarray:
+    """NaN on a day without any news, which is an outage."""
     days = pl.date_range(today - timedelta(BASELINE_DAYS), today, closed="left", eager=True).to_frame("day")
     filled = days.join(counts, on="day", how="left", maintain_order="left")
-    return filled.select(pl.when(pl.col("day").is_in(busy.implode())).then(pl.col("estimate").fill_null(0))).to_numpy()[
-        :, 0
-    ]
+    estimate = pl.when(pl.col("day").is_in(days_with_news.implode())).then(pl.col("estimate").fill_null(0))
+    return filled.select(estimate.cast(pl.Float64)).to_series().to_numpy()
 
 
 def _silences(registry: Registry) -> Iterator[Alert]:
     for source in registry.health().filter("silent").iter_rows(named=True):
         last = source["newest_item"]
         since = f"since {last:%Y-%m-%d %H:%M} UTC" if last else "yet"
-        cause = (
-            f" Its last error: {source['last_error']}" if source["health"] != "quiet" and source["last_error"] else ""
-        )
-        text = f"{source['outlet'] or 'The source'} ({source['source']}) has brought nothing {since}.{cause}"
+        text = f"{source['outlet'] or 'The source'} ({source['source']}) has brought nothing {since}."
+        if source["health"] != "quiet" and source["last_error"]:
+            text += f" Its last error: {source['last_error']}"
         yield Alert("silence", source["source"], f"{last:%Y-%m-%d}" if last else "never", None, None, text)

@@ -2,28 +2,88 @@
 
 import polars as pl
 
-from tonewatch.pipeline.score.workspace import Workspace
-from tonewatch.scoring.questions import is_word_list
+from tonewatch.core.calendar import Period, parse_day
+from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.pipeline.index import samples
+from tonewatch.pipeline.index.indexer import Indexer
+from tonewatch.pipeline.index.views import View
+from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
+from tonewatch.settings import Settings
 from tonewatch.store import articles, scores
+from tonewatch.store.database import Database
 
 _SCORE = pl.col("score").fill_nan(None)
 
 
-def _matched(tone_model: str) -> dict[str, pl.Expr]:
+def _matched(scorers: Scorers) -> dict[str, pl.Expr]:
     """A word list's empty score may mean that no word matched."""
-    return {"matched": pl.col("score").is_not_nan()} if is_word_list(tone_model) else {}
+    return {"matched": pl.col("score").is_not_nan()} if scorers.tone_scorer.abstains else {}
 
 
-def articles_table(workspace: Workspace, wanted: pl.Series | None = None) -> pl.DataFrame:
-    with workspace.database.transaction() as connection:
-        tone = workspace.plan(connection).tone
-        details = articles.details(connection, wanted)
-        tones = scores.answers(connection, tone, wanted).rename({"value": "score"})
+def articles_table(
+    database: Database, settings: Settings, period: Period, wanted: pl.Series | None = None
+) -> pl.DataFrame:
+    with database.transaction() as connection:
+        scorers = stored_scorers(connection, settings)
+        details = articles.details(connection, period, wanted)
+        tones = scores.answers(connection, scorers.tone, details["id"], scores.Standard()).rename({"value": "score"})
     rows = details.join(tones, on="id", how="left", maintain_order="left")
-    named = "id", "published", "outlet", "title", "url", _SCORE, "story", "first_seen", "forwarded"
-    return rows.select(*named, **_matched(tone.model))
+    columns = "id", "published", "outlet", "title", "url", _SCORE, "story", "first_seen", "forwarded"
+    return rows.select(*columns, **_matched(scorers))
 
 
-def scores_table(rows: pl.DataFrame, tone_model: str) -> pl.DataFrame:
-    named = "published", _SCORE, "topic", "weight", "outlet", "article", "title", "scored_share"
-    return rows.select(*named, "story", "known", "^(reference_share|shortcut_error)$", **_matched(tone_model))
+def scores_table(indexer: Indexer, view: View) -> pl.DataFrame:
+    """The rows that a series is made from, with all that `smooth` needs to make it again."""
+    evidence, rows = indexer.material(view)
+    period = indexer.method.calendar.period(view.since, view.until)
+    if rows is None:
+        rows = indexer.with_measured_errors(_index_sample(indexer, view, period), "shortcut_error", view)
+    rows = rows.filter(period.holds(pl.col("published")))
+    if view.as_of:
+        rows = rows.filter(pl.col("known_day") < view.as_of_day)
+    with indexer.database.transaction() as connection:
+        stories = articles.links(connection, rows["article"])
+
+    sums = evidence.sums
+    sampled = sums.scores.group_by("window", "topic").agg(pl.col("sampled").sum())
+    shares = sampled.join(sums.articles.group_by("window").agg(pl.col("articles").sum()), on="window")
+    rows = rows.join(stories, on="article").join(shares, on=["window", "topic"])
+    extras = []
+    if (mix := evidence.mix(sums, view.as_of_day)) is not None:
+        rows = rows.join(mix, on=["topic", "outlet_key"], how="left")
+        extras.append(pl.col("share").fill_null(0.0).alias("reference_share"))
+    if rows["shortcut_error"].max():
+        extras.append(pl.col("shortcut_error"))
+    copies = {"copy": pl.col("copy")} if indexer.method.merges_copies else {}
+    topic_order = pl.col("topic").cast(pl.Enum(evidence.topics or []))
+    return rows.sort("article", topic_order).select(
+        *("published", _SCORE, "topic", "weight"),
+        pl.col("outlet_key").replace(sums.outlet_names()).alias("outlet"),
+        *("article", "title"),
+        (pl.col("sampled") / pl.col("articles")).alias("scored_share"),
+        *("story", "known"),
+        *extras,
+        **_matched(indexer.scorers),
+        **copies,
+    )
+
+
+def _index_sample(indexer: Indexer, view: View, period: Period) -> pl.DataFrame:
+    selection = view.selection(indexer.settings)
+    calendar = indexer.method.calendar
+    with indexer.database.transaction() as connection:
+        runs = samples.read_period(connection, period, calendar, indexer.scorers)
+        parts = [samples.selected_sample(rows, indexer.scorers, selection, indexer.method) for rows in runs]
+    if not parts:
+        raise NotEnoughDataError("The store has no article of that period.")
+    return pl.concat(parts)
+
+
+def windows_within(table: pl.DataFrame, view: View) -> pl.DataFrame:
+    """A vintage's rows in the windows that overlap the view's days, whatever their length was."""
+    if "window" not in table:
+        return table
+    window = pl.col("window")
+    if view.since:
+        table = table.filter(window >= window.filter(window <= parse_day(view.since)).max().fill_null(window.min()))
+    return table.filter(window <= parse_day(view.until)) if view.until else table

@@ -2,99 +2,139 @@
 
 import json
 import warnings
-from collections.abc import Iterator
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 import tonewatch
-from tonewatch.core.budget import Budget
 from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.model.adjust.mix import base_period
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.fit import Fit
-from tonewatch.pipeline.index.indexing import Indexer
+from tonewatch.pipeline.index.indexer import Indexer
 from tonewatch.pipeline.index.views import View
-from tonewatch.pipeline.score.workspace import Workspace
-from tonewatch.pipeline.stories.explaining import with_headlines
-from tonewatch.report.files import rehearse, write_paper, write_report
+from tonewatch.pipeline.score.backlog import seconds_to_answer
+from tonewatch.report.files import write_paper, write_report
 from tonewatch.report.provenance import Companion, Provenance, ScorerInfo
-from tonewatch.scoring.questions import TOPIC_PROMPT, is_ready_made
-from tonewatch.store import articles, published
+from tonewatch.scoring.questions import Question
+from tonewatch.scoring.scorer import Scorer
+from tonewatch.scoring.tone import hypotheses_of
+from tonewatch.store import scores, search, vintages
 
 
-class Reported(NamedTuple):
-    """A written report's index, and how much scoring stands behind it."""
+class Published(NamedTuple):
+    """An index, and how much scoring stands behind it."""
 
     fit: Fit
     provenance: Provenance
 
 
-def publish(indexer: Indexer, out: Path, outside: pl.DataFrame | None, *, paper: bool) -> Reported:
-    fit = indexer.fit()
-    companions = list(_companions(indexer))
-    known = replace(
-        provenance(indexer), vintage=_keep(indexer, indexer.view, fit), companions=companions, outside=outside
-    )
-    (write_paper if paper else write_report)(fit, out, known)
-    return Reported(fit, known)
+def preview(indexer: Indexer, view: View) -> Published:
+    fit = indexer.fit(view)
+    return Published(fit, _provenance(indexer, view, fit))
 
 
-def _companions(indexer: Indexer) -> Iterator[Companion]:
-    for view in indexer.companions():
+def publish(indexer: Indexer, view: View, out: Path, outside: pl.DataFrame | None, *, paper: bool) -> Published:
+    others = _companion_views(indexer, view)
+    indexer.load([view, *others])
+    fit, provenance = preview(indexer, view)
+    vintage = _keep_vintage(indexer, view, fit)
+    companions = []
+    for other in others:
         try:
-            fit = indexer.fit(view)
+            other_fit = indexer.fit(other)
         except NotEnoughDataError as error:
-            warnings.warn(f"There is no series for the {view.subject}: {error}", TonewatchWarning, stacklevel=4)
-        else:
-            _keep(indexer, view, fit)
-            yield Companion(view.subject, view.description, fit)
+            warnings.warn(f"There is no series for the {other.subject}: {error}", TonewatchWarning, stacklevel=3)
+            continue
+        _keep_vintage(indexer, other, other_fit)
+        companions.append(Companion(other.subject, other.description, other_fit))
+    provenance = replace(provenance, vintage=vintage, companions=companions, outside=outside)
+    write = write_paper if paper else write_report
+    write(fit, out, provenance)
+    return Published(fit, provenance)
 
 
-def provenance(indexer: Indexer) -> Provenance:
-    workspace, sheet = indexer.workspace, indexer.sheet
-    tone, first_topic = sheet.plan.tone, next(iter(sheet.plan.topics.values()), None)
+def _companion_views(indexer: Indexer, view: View) -> list[View]:
+    """The series that a report of the whole index shows beside it."""
+    if not view.is_whole_index:
+        return []
+    overall = replace(view, realtime=False, overall=True)
+    views = [overall] if indexer.scorers.topics else []
+    views += [replace(overall, group=name) for name in indexer.settings.groups]
+    with indexer.database.transaction() as connection:
+        return views + [replace(view, query=query) for query in search.saved(connection)]
+
+
+def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
+    """The counts are those of the series' own articles, in the windows that it shows."""
+    assert fit.readings.basis
+    sums = fit.readings.basis.sums
+    is_shown = pl.col("window").is_between(fit.windows[0], fit.windows[-1])
+    shown = Sums(sums.articles.filter(is_shown), sums.scores.filter(is_shown))
+    scorers = indexer.scorers
+    asked = fit.every_topic.topics
+    has_topics = not (view.query or view.overall) and bool(scorers.topics)
+    topic_question = scorers.topic_scorer.topic_question("[description]").about(scorers.tone.field)
     return Provenance(
-        source=workspace.database.path.name,
-        articles=len(sheet.frame),
-        outlets=sheet.frame["outlet"].n_unique(),
-        scored=None if indexer.view.query else len(sheet.fully_scored),
-        seconds_left=sheet.seconds_left,
-        tone=ScorerInfo(tone.model, tone.revision, tone.hypothesis.strip(), tone.part),
-        topic=first_topic and ScorerInfo(first_topic.model, first_topic.revision, TOPIC_PROMPT, first_topic.part),
-        descriptions={} if first_topic and is_ready_made(first_topic.model) else workspace.settings.topics,
-        subject=indexer.view.description,
-        headlines=lambda parts: with_headlines(workspace, parts),
+        source=indexer.database.path.name,
+        articles=int(shown.articles["articles"].sum()),
+        outlets=shown.articles["outlet_key"].n_unique(),
+        scored=_fully_scored(shown, len(asked)),
+        seconds_left=None if view.query else _seconds_left(indexer, shown, has_topics),
+        tone=_described(scorers.tone_scorer, scorers.tone),
+        topic=_described(scorers.topic_scorer, topic_question) if has_topics else None,
+        descriptions=indexer.settings.topics if has_topics and scorers.topic_scorer.reads_text else {},
+        subject=view.description,
     )
 
 
-def _keep(indexer: Indexer, view: View, fit: Fit) -> int:
-    workspace, plan = indexer.workspace, indexer.sheet.plan
-    with workspace.database.transaction(write=True) as connection:
-        settings = {
-            "version": tonewatch.__version__,
-            **asdict(fit.method),
-            "tone": plan.tone._asdict(),
-            "topics": {name: question._asdict() for name, question in plan.topics.items() if name in fit.topics},
-            "base_period": published.mix(connection)["since", "until"].head(1).to_dicts(),
-            "query": asdict(workspace.query(view.query)) if view.query else None,
-            "group": workspace.settings.groups.get(view.group or ""),
-        }
-        as_of = fit.as_of.isoformat() if fit.as_of else None
-        return published.keep_vintage(
-            connection, view.subject, as_of, json.dumps(settings, default=str), fit.series, fit.parameters
-        )
+def _described(scorer: Scorer, question: Question) -> ScorerInfo:
+    if not scorer.reads_text:
+        return ScorerInfo(scorer.label, question.model, "", [])
+    hypothesis = question.hypothesis.strip()
+    prompts = [hypothesis] if question.asks_relevance else hypotheses_of(hypothesis) if hypothesis else []
+    return ScorerInfo(scorer.label, question.model, question.revision, prompts, question.field)
 
 
-def reserve_for_report(workspace: Workspace, view: View, budget: Budget) -> None:
-    """Pay the one-off costs (compiling, bundling) now by a rehearsal, and hold back time for the real report."""
-    rehearse()
-    settings, queries = workspace.settings, len(workspace.saved_queries())
-    with workspace.database.transaction() as connection:
-        times = articles.timeline(connection)["published"]
-    windows = len(settings.method.calendar.windows(times, datetime.now(UTC))) if len(times) else 0
-    series = 2 + len(settings.asked_topics) + len(settings.groups) + queries
-    fitting = (2e-4 * windows + 1e-6 * len(times)) * series * (20 if settings.noise == "student" else 1)
-    refitting = windows * (0.1 * (1 + queries) + fitting / 2) if view.realtime else 0
-    budget.reserve(3 + 0.005 * budget.seconds + 3e-6 * len(times) * series + fitting + refitting)
+def _fully_scored(sums: Sums, topics: int) -> int:
+    """The articles that the index can use for every topic."""
+    by_topic = sums.scores.group_by("window", "topic").agg(pl.col("sampled").sum())
+    by_window = by_topic.group_by("window").agg(pl.len(), pl.col("sampled").min())
+    return int(by_window.filter(len=topics)["sampled"].sum())
+
+
+def _seconds_left(indexer: Indexer, sums: Sums, has_topics: bool) -> float | None:
+    scorers = indexer.scorers
+    scorable = sums.articles.select((pl.col("articles") - pl.col("foreign") - pl.col("unscorable")).sum()).item()
+    sampled = dict(sums.scores.group_by("topic").agg(pl.col("sampled").sum()).rows())
+    missing = {scorers.tone: scorable - max(sampled.values(), default=0)}
+    if has_topics:
+        missing |= {question: scorable - sampled.get(topic, 0) for topic, question in scorers.topics.items()}
+    with indexer.database.transaction() as connection:
+        costs = scores.asked(connection)
+    return seconds_to_answer({q: count for q, count in missing.items() if q in scorers.open_questions}, costs)
+
+
+def _keep_vintage(indexer: Indexer, view: View, fit: Fit) -> int | None:
+    """Of the whole series, whichever days the report shows."""
+    if not indexer.database.writable:
+        return None
+    scorers = indexer.scorers
+    whole = fit.whole
+    base = None if view.query else base_period(indexer.sums(view), indexer.settings.base_period, view.as_of_day)
+    definition = {
+        "version": tonewatch.__version__,
+        **asdict(fit.method),
+        "tone": scorers.tone._asdict(),
+        "topics": {name: question._asdict() for name, question in scorers.topics.items() if name in fit.topics},
+        "base_period": [{"since": base.first, "until": base.last}] if base else [],
+        "group": indexer.settings.groups.get(view.group or ""),
+    }
+    as_of = fit.as_of.isoformat() if fit.as_of else None
+    series = whole.series
+    parameters = fit.parameters
+    with indexer.database.transaction(write=True) as connection:
+        definition["query"] = asdict(search.named(connection, view.query)) if view.query else None
+        return vintages.keep(connection, view.subject, as_of, json.dumps(definition, default=str), series, parameters)

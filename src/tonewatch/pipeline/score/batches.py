@@ -1,80 +1,100 @@
-"""One batch of the backlog: what it must ask the models, and storing what they answer."""
+"""One batch of a job: what it must ask, and which answers to store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
-from tonewatch.scoring.engine import Answers, Engine, Mask
-from tonewatch.scoring.questions import Way, is_word_list
-from tonewatch.store import articles, scores, shortcuts
+from tonewatch.pipeline.score.scorers import Scorers
+from tonewatch.scoring.questions import Question, Shortcut
+from tonewatch.scoring.scorer import Answerer, Answers, Mask, Request
+from tonewatch.store import articles, scores
+
+
+class Backlog(NamedTuple):
+    """Articles in the order of scoring."""
+
+    ids: pl.Series
+    questions: Sequence[Question]
+    lacks: Mask  # (articles, questions)
+
+    @classmethod
+    def empty(cls, questions: Sequence[Question]) -> "Backlog":
+        return cls(pl.Series("id", dtype=pl.Int64), questions, np.zeros((0, len(questions)), bool))
+
+    @classmethod
+    def lacking(cls, ids: pl.Series, answered: dict[Question, pl.Series]) -> "Backlog":
+        lacks = np.zeros((len(ids), len(answered)), bool)
+        for column, done in enumerate(answered.values()):
+            lacks[:, column] = ~ids.is_in(done.implode()).to_numpy()
+        waiting = np.flatnonzero(lacks.any(axis=1))
+        return cls(ids.gather(waiting), list(answered), lacks[waiting])
+
+    def slice(self, start: int, length: int) -> "Backlog":
+        return Backlog(self.ids.slice(start, length), self.questions, self.lacks[start : start + length])
+
+
+class Reply(NamedTuple):
+    quick: Answers  # to the whole request, with any shortcuts
+    exact: Answers  # for the texts that check the shortcuts
+
+
+def answer_with_checks(quick: Answerer, exact: Answerer, request: Request, checked: Mask) -> Reply:
+    return Reply(quick.answer(request), exact.answer(request.only(checked[:, None])))
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Identical texts are scored once, in this batch or any earlier one. Arrays are (articles, questions)."""
+    """Identical texts are scored once, in this batch or any earlier one."""
 
-    engine: Engine
-    rows: pl.DataFrame  # id, rank, text, and the text's number among the distinct ones
-    lacks: Mask
-    known: Mask
-    earlier: Answers
+    articles: pl.DataFrame  # id, rank, text, and the text's row in the request
+    lacks: Mask  # (articles, questions)
+    reused: list[pl.DataFrame]  # for each question, the `id, value, shortcut` that are known from the same text
+    request: Request
 
     @classmethod
-    def read(cls, connection: Connection, engine: Engine, backlog: pl.DataFrame, exact: bool) -> "Batch":
-        """`backlog` is `id`, then whether it lacks each question."""
-        part, lacks = engine.part, backlog.drop("id").to_numpy()
-        rows = backlog.select("id").join(
-            articles.texts(connection, backlog["id"], part), on="id", maintain_order="left"
-        )
-        rows = rows.with_columns(number=pl.col("text").rank("dense").cast(pl.Int64) - 1)
-        known, earlier = (
-            np.zeros_like(lacks),
-            Answers(np.zeros(lacks.shape), np.zeros(lacks.shape, np.int8), np.empty(0)),
-        )
-        for column, question in enumerate(engine.questions):
-            if is_word_list(question.model):  # looking up costs more than scoring
-                continue
-            found = scores.answers_by_text(connection, question, rows["id"].filter(lacks[:, column]))
-            found = rows.join(
-                found.filter(way=Way.EXACT) if exact else found, on="text", how="left", maintain_order="left"
-            )
-            known[:, column] = found["way"].is_not_null()
-            earlier.values[:, column], earlier.ways[:, column] = found["value"], found["way"].fill_null(0)
-        return cls(engine, rows, lacks, known, earlier)
+    def read(cls, connection: Connection, backlog: Backlog, scorers: Scorers) -> "Batch":
+        texts = articles.texts(connection, backlog.ids, backlog.questions[0].field).drop_nulls("text")
+        rows = backlog.ids.to_frame("id").with_row_index("position").join(texts, on="id", maintain_order="left")
+        lacks = backlog.lacks[rows["position"].to_numpy()]
+        distinct = rows.select(pl.col("text").unique(maintain_order=True)).with_row_index("row")
+        rows = rows.join(distinct, on="text", maintain_order="left")
 
-    def request(self, to_check: pl.Series) -> tuple[list[str], Mask, Mask]:
-        """The arguments of `Engine.answer`."""
-        texts, number = self.rows.unique("number").sort("number")["text"].to_list(), self.rows["number"].to_numpy()
-        wanted, checked = np.zeros((len(texts), self.lacks.shape[1]), bool), np.zeros(len(texts), bool)
-        np.logical_or.at(wanted, number, self.lacks & ~self.known)
-        checked[number[to_check.to_numpy()]] = True
-        return texts, wanted, checked
+        wanted = np.zeros((len(distinct), len(backlog.questions)), bool)
+        reused = []
+        for column, question in enumerate(backlog.questions):
+            lacking = rows.filter(lacks[:, column])
+            # For a word list, looking up costs more than scoring.
+            looked_up = lacking["id"] if scorers.of(question).is_model else lacking["id"].clear()
+            known = scores.answers_by_text(connection, question, looked_up, scorers.standard._replace(on_demand=True))
+            reused.append(lacking.join(known, on="text").select("id", "value", "shortcut"))
+            wanted[lacking.join(known, on="text", how="anti")["row"].to_numpy(), column] = True
+        return cls(rows, lacks, reused, Request(distinct["text"].to_list(), backlog.questions, wanted))
 
-    def save(
-        self,
-        connection: Connection,
-        quick: Answers,
-        exact: Answers,
-        checked: Mask,
-        costs: list[float | None],
-        on_demand: bool,
-    ) -> None:
-        """A checked article keeps its exact answer. Saving again changes nothing."""
-        number, ids, tone = self.rows["number"].to_numpy(), self.rows["id"], self.engine.tone
-        checked = checked[number]
-        toned = (self.lacks & ~self.known)[:, [question == tone for question in self.engine.questions]].any(axis=1)
-        for column, question in enumerate(self.engine.questions):
-            value, way, full = quick.values[number, column], quick.ways[number, column], exact.values[number, column]
-            known, lacks = self.known[:, column], self.lacks[:, column]
-            stored = {
-                "id": ids,
-                "value": np.select([known, checked], [self.earlier.values[:, column], full], value),
-                "way": np.select([known, checked], [self.earlier.ways[:, column], np.int8(Way.EXACT)], way),
-            }
-            scores.save(connection, question, pl.DataFrame(stored).filter(lacks), costs[column], on_demand=on_demand)
-            if (sample := checked & lacks & ~known).any():
-                screening = toned & (question in self.engine.screens)
-                compared = {"id": ids, "exact": full, "quick": value, "way": way, "screening": screening}
-                shortcuts.add_checks(connection, question, pl.DataFrame(compared).filter(sample))
+    def texts_of(self, chosen: pl.Series) -> Mask:
+        """From a choice of articles to a choice of the request's texts."""
+        texts = np.zeros(len(self.request.texts), bool)
+        texts[self.articles["row"].filter(chosen).to_numpy()] = True
+        return texts
+
+    def fresh_answers(self, reply: Reply, checked: Mask, column: int) -> pl.DataFrame:
+        """`id, quick, shortcut, exact`, the last null unless the article was checked."""
+        row = self.articles["row"].to_numpy()
+        asked = self.lacks[:, column] & self.request.wanted[row, column]
+        answers = self.articles.select(
+            "id",
+            quick=reply.quick.values[row, column],
+            shortcut=reply.quick.shortcuts[row, column].astype(np.int64),
+            exact=pl.when(pl.Series(checked[row])).then(pl.Series(reply.exact.values[row, column])),
+        )
+        return answers.filter(asked)
+
+    def to_store(self, fresh: pl.DataFrame, column: int) -> pl.DataFrame:
+        """`id, value, shortcut`. A checked article keeps its exact answer."""
+        shortcut = pl.when(pl.col("exact").is_null()).then("shortcut").otherwise(Shortcut.NONE.value)
+        return pl.concat(
+            [self.reused[column], fresh.select("id", value=pl.coalesce("exact", "quick"), shortcut=shortcut)]
+        )

@@ -41,12 +41,15 @@ class RayWorkers(Workers):
         import ray
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        gpus, cores = (([int(node[kind]) for node in nodes if node.get(kind, 0) >= 1]) for kind in ("GPU", "CPU"))
+        gpus = [int(node["GPU"]) for node in nodes if node.get("GPU", 0) >= 1]
+        cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
         if gpus and device != "cpu":
-            needs, self.count = {"num_gpus": 1, "num_cpus": 0}, sum(gpus)
+            needs = {"num_gpus": 1, "num_cpus": 0}
+            self.count = sum(gpus)
         elif cores:
             each = min(CORES_PER_WORKER, *cores)
-            needs, self.count = {"num_cpus": each}, sum(count // each for count in cores)
+            needs = {"num_cpus": each}
+            self.count = sum(count // each for count in cores)
         else:
             raise ModelError("The Ray cluster has no processors to give.")
         # Without max_calls=0, Ray ends a GPU worker after every task.

@@ -4,7 +4,7 @@ from sqlalchemy import (
     JSON,
     BigInteger,
     Column,
-    Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -21,18 +21,7 @@ settings = Table(
     Column("value", JSON, nullable=False),
 )
 
-# Each outlet's share of each topic in the base period, which runs from `since` to just before `until`.
-reference_mix = Table(
-    "reference_mix",
-    metadata,
-    Column("topic", Text, primary_key=True),
-    Column("outlet", Text, primary_key=True),
-    Column("share", Double, nullable=False),
-    Column("since", BigInteger, nullable=False),
-    Column("until", BigInteger, nullable=False),
-)
-
-# Every reported series. The two tables are Parquet, and the settings JSON.
+# Every reported series. The two tables are Parquet, packed as `store.vintages` says, and the settings JSON.
 vintages = Table(
     "vintages",
     metadata,
@@ -41,9 +30,11 @@ vintages = Table(
     Column("subject", Text, nullable=False),
     Column("as_of", Text),
     Column("digest", Text, nullable=False),
-    Column("settings", Text, nullable=False),
+    Column("settings", Text),  # null if as in the previous one
     Column("series", LargeBinary, nullable=False),
     Column("parameters", LargeBinary, nullable=False),
+    Column("previous", Integer),  # the vintage that this one is stored as a change to
+    Index(None, "subject", "id"),
 )
 
 queries = Table(
@@ -63,4 +54,15 @@ days = Table(
     metadata,
     Column("day", BigInteger, primary_key=True, autoincrement=False),
     Column("version", BigInteger, nullable=False, index=True),
+)
+
+# What has been worked out for each window, and can be again. It holds for as long as its stamp is current.
+cache = Table(
+    "cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("window_day", BigInteger, primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("saved", BigInteger, nullable=False),
+    Column("value", LargeBinary, nullable=False),
 )

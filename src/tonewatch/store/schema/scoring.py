@@ -45,7 +45,8 @@ scores = Table(
     Column("value", Double),  # null where a word list matched no word
     # Made for a story or a query, and so no part of the index's random sample until the backlog reaches it.
     Column("on_demand", Boolean, nullable=False, server_default=false()),
-    Column("way", SmallInteger, nullable=False, server_default="0"),  # see scoring.questions.Way
+    Column("shortcut", SmallInteger, nullable=False, server_default="0"),  # see scoring.questions.Shortcut
+    Column("screened_below", Double),  # for a screened pair, the threshold that it is thought to fall under
     sqlite_with_rowid=False,
 )
 
@@ -66,7 +67,7 @@ checks = Table(
     Column("article_id", ForeignKey("articles.id"), nullable=False),
     Column("exact", Double, nullable=False),
     Column("quick", Double, nullable=False),
-    Column("way", SmallInteger, nullable=False),
+    Column("shortcut", SmallInteger, nullable=False),
     Column("screening", Boolean, nullable=False),  # whether a screen had a say
     Column("counts", Boolean, nullable=False),  # false once the shortcuts have been reset
 )

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
+from tonewatch.scoring.engine import Engine
 
 import tonewatch
 from helpers import cli
 from tonewatch import demo
 from tonewatch.pipeline.score import shortcuts
 from tonewatch.scoring import screen
-from tonewatch.scoring.engine import Engine
 
 TOPICS = {name: demo.TOPICS[name] for name in ("economy", "culture")}
 NEWS = demo.archive().unique("title", keep="first", maintain_order=True).sample(fraction=1, shuffle=True, seed=0)

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import tonewatch
 from helpers import headlines
 from ray_cluster import PRIVATE, running_cluster
-from tonewatch.pipeline.score import scoring
+from tonewatch.pipeline.score import job
 
 
 def busy_workers(nodes):
@@ -29,7 +29,7 @@ def test_a_killed_worker_and_a_restarted_server_lose_nothing_and_store_nothing_t
 ):
     for name, value in PRIVATE.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(scoring, "LARGEST_BATCH", 40)
+    monkeypatch.setattr(job, "LARGEST_BATCH", 40)
     headlines(1_200).write_parquet("news.parquet")
     settings, mishaps = quick_models | {"precision": "fp32"}, []
 

@@ -1,0 +1,77 @@
+"""From sums to readings: the paper's raw means (its section 2.1.2), the corrected panel, and the shares beside them."""
+
+import numpy as np
+import polars as pl
+
+from tonewatch.core.compiled import Array, small_algebra
+from tonewatch.model.adjust.corrections import corrected_panel, with_reach
+from tonewatch.model.adjust.levels import ratio
+from tonewatch.model.adjust.sums import Sums
+from tonewatch.model.method import Method
+from tonewatch.model.panel import Panel
+from tonewatch.model.readings import ArticleBasis, Cells, Readings
+
+
+def readings_from_sums(
+    sums: Sums,
+    windows: pl.DataFrame,
+    topics: list[str],
+    method: Method,
+    mix: pl.DataFrame | None = None,
+    *,
+    is_sample: bool = False,
+    has_outlets: bool = True,
+) -> Readings:
+    """`windows` is from `Calendar.windows`. In a sample, some of the counted articles may have no scores."""
+    cells = Cells(sums.scores, windows["window"], topics)
+    n = cells.sum(sums.scores["n"].to_numpy())
+    y = ratio(cells.sum(sums.scores["ny"].to_numpy()), n)
+    shares = _shares(sums.scores, cells, windows, is_sample=is_sample)
+
+    reach = None if method.follows_paper else method.reach
+    counted = with_reach(sums.scores.filter(pl.col("w") > 0), reach, sums.outlet_names()).filter(pl.col("w") > 0)
+    cells = Cells(counted, windows["window"], topics)
+    if method.follows_paper:
+        panel = Panel.of(y, n)
+        shift = np.zeros(len(counted))
+    else:
+        with small_algebra():
+            panel, shift = corrected_panel(counted, cells, mix, fixed_mix=method.fixed_mix)
+    if has_outlets:
+        shares["effective_outlets"] = _effective_outlets(counted, cells)
+    adjustments = counted.select("day", "outlet_key", "topic", "reach", shift=shift)
+    basis = ArticleBasis(sums, mix, adjustments, has_outlets)
+    return Readings(windows, method.calendar.step, topics, y, n, panel, shares, basis)
+
+
+def _shares(scores: pl.DataFrame, cells: Cells, windows: pl.DataFrame, *, is_sample: bool) -> dict[str, Array]:
+    articles = windows["articles"].to_numpy().astype(float)[:, None]
+    sampled = cells.sum(scores["sampled"].to_numpy())
+    relevance = cells.sum(scores["relevance"].to_numpy())
+    if "scored_share" in scores:  # exported from a store, which has a row for every sampled article and topic
+        scored_share = cells.spread(scores["scored_share"].to_numpy(), missing=0.0)
+        examined = sampled
+    elif is_sample:
+        scored_share = ratio(sampled, articles)
+        examined = sampled
+    else:
+        scored_share = np.ones(cells.shape)
+        examined = articles
+    coverage_share = relevance / np.where(examined > 0, examined, np.nan)
+    if "share_of_all" in windows:  # the articles are a query's matches
+        share_of_all = windows["share_of_all"].to_numpy()[:, None]
+        coverage_share = np.broadcast_to(share_of_all, cells.shape)
+    return {
+        "scored_share": np.where(articles > 0, scored_share, 1.0),
+        "unmatched_share": cells.sum(scores["unmatched"].to_numpy()) / np.where(relevance > 0, relevance, np.nan),
+        "coverage_share": coverage_share,
+    }
+
+
+def _effective_outlets(counted: pl.DataFrame, cells: Cells) -> Array:
+    """The number of equal outlets that would be as concentrated as the window's are."""
+    w = counted["w"].to_numpy()
+    outlet = counted["outlet_key"].rank("dense").to_numpy().astype(np.int64)
+    _, cell_and_outlet = np.unique(cells.index * (outlet.max(initial=0) + 1) + outlet, return_inverse=True)
+    outlet_mass = np.bincount(cell_and_outlet, w)[cell_and_outlet]
+    return ratio(cells.sum(w) ** 2, cells.sum(w * outlet_mass))

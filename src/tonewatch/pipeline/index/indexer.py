@@ -1,0 +1,143 @@
+"""Fitting the store's index, or a series that stands apart from it: overall, an outlet group's, a query's."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import polars as pl
+
+from tonewatch.api.smoothing import warn_of
+from tonewatch.core.budget import Budget
+from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.core.progress import OnProgress
+from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores
+from tonewatch.model.evidence import ArticleSums, AtBasePeriodMix
+from tonewatch.model.fit import Fit
+from tonewatch.model.realtime import with_realtime
+from tonewatch.pipeline.index import queries
+from tonewatch.pipeline.index.realtime import realtime_levels
+from tonewatch.pipeline.index.samples import Selection, of_outlets
+from tonewatch.pipeline.index.stored_fit import StoredFit
+from tonewatch.pipeline.index.stored_sums import stored_sums
+from tonewatch.pipeline.index.views import View
+from tonewatch.pipeline.score.agreement import shared_errors
+from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
+from tonewatch.settings import Settings
+from tonewatch.store import cache, search
+from tonewatch.store.database import Database
+from tonewatch.tables.inputs import ALL
+
+
+class Material(NamedTuple):
+    """What a series is made from."""
+
+    evidence: ArticleSums
+    matches: pl.DataFrame | None = None  # a query's scored sample
+
+
+class Indexer:
+    """Serves one command, and reads the store's sums once for all of its series."""
+
+    def __init__(self, database: Database, settings: Settings, budget: Budget, on_progress: OnProgress) -> None:
+        self.database = database
+        self.settings = settings
+        self.method = settings.method
+        self._budget = budget
+        self._on_progress = on_progress
+        self._sums: dict[Selection, Sums] = {}
+        self.scorers = self._read_scorers()
+
+    def _read_scorers(self) -> Scorers:
+        with self.database.transaction() as connection:
+            return stored_scorers(connection, self.settings)
+
+    def load(self, views: Sequence[View]) -> None:
+        """Bring these views' sums up to date together, in one pass over the articles that have changed."""
+        wanted = dict.fromkeys(view.selection(self.settings) for view in views if not view.query)
+        if missing := [selection for selection in wanted if selection not in self._sums]:
+            self._sums |= stored_sums(self.database, self.method, self.scorers, missing)
+
+    def sums(self, view: View) -> Sums:
+        """Of a view that is not a query's."""
+        self.load([view])
+        sums = self._sums.get(view.selection(self.settings))
+        if sums is not None and len((sums := sums.known_before(view.as_of_day)).articles):
+            return sums
+        if view.group:
+            raise NotEnoughDataError(f"No outlet of the group {view.group!r} has such news.")
+        what = f"article that was known before {view.as_of}" if view.as_of else "articles"
+        raise NotEnoughDataError(f"The store has no {what}. Bring some with `tonewatch add SOURCE`.")
+
+    def fit(self, view: View) -> StoredFit:
+        evidence, matches = self.material(view)
+        plain = Fit.of(evidence.readings(datetime.now(UTC), view.as_of_day), self.method)
+        plain = replace(plain, as_of=view.as_of_day, articles=matches).between(view.since, view.until)
+        if view.realtime:
+            # Polars' hashes, which stamp the windows, may differ between its versions.
+            key = cache.key_for(
+                "real time", view.subject, evidence.topics, self.method, self.settings.base_period, pl.__version__
+            )
+            levels = realtime_levels(self.database, key, evidence, plain, self._budget, self._on_progress)
+            plain = with_realtime(plain, levels)
+        warn_of(plain)
+        selection = view.selection(self.settings)
+        fitted = {field.name: getattr(plain, field.name) for field in fields(plain)}
+        return StoredFit(**fitted, database=self.database, scorers=self.scorers, selection=selection)
+
+    def material(self, view: View) -> Material:
+        if view.query:
+            return self._of_query(view, view.query)
+        sums = self.sums(view)
+        if view.is_whole_index:
+            self._warn_of_left_out(sums)
+        if sums.scores.is_empty():
+            raise NotEnoughDataError(
+                f"No article has been scored by {self.scorers.tone.model} for these topics. Run `tonewatch score`, "
+                "or allow a longer --budget."
+            )
+        scaled = replace(sums, scores=self.with_measured_errors(sums.scores, "w_error", view))
+        topics = list(view.selection(self.settings).topics(self.scorers))
+        return Material(AtBasePeriodMix(scaled, self.method, topics, is_sample=True, base=self.settings.base_period))
+
+    def _warn_of_left_out(self, sums: Sums) -> None:
+        reasons = {
+            "foreign": f"are not in the scorer's language ({self.scorers.language})",
+            "unscorable": "lack a title or a ready-made score",
+        }
+        for flag, reason in reasons.items():
+            if count := sums.articles[flag].sum():
+                warnings.warn(f"Articles that {reason} are outside the index: {count:,}.", TonewatchWarning, 5)
+
+    def with_measured_errors(self, rows: pl.DataFrame, column: str, view: View) -> pl.DataFrame:
+        """Scales a column that marks the shortcuts' answers by the size of the bias that they may share."""
+        if not rows[column].max():
+            return rows
+        by_topic = not (view.query or view.overall)
+        with self.database.transaction() as connection:
+            errors = shared_errors(connection, self.scorers if by_topic else replace(self.scorers, topics={}))
+        size = pl.col("topic").replace_strict(errors, default=errors[ALL], return_dtype=pl.Float64)
+        return rows.with_columns(pl.col(column) * size)
+
+    def _of_query(self, view: View, name_or_query: str | search.Query) -> Material:
+        """A query's mix of outlets is its matches' own."""
+        calendar = self.method.calendar
+        with self.database.transaction() as connection:
+            query = search.named(connection, name_or_query)
+        found = queries.matching(self.database, query, calendar)
+        if view.as_of:
+            found = found.filter(pl.col("known_day") < view.as_of_day)
+        if found.is_empty():
+            raise NotEnoughDataError(f"No headline mentions {query.name!r}.")
+        found = of_outlets(found, view.selection(self.settings).outlets)
+        if found.is_empty():
+            raise NotEnoughDataError(f"No outlet of the group {view.group!r} has such news.")
+
+        rows = queries.scored_sample(self.database, self.settings, query.name, found, self._budget, self._on_progress)
+        if not self.scorers.tone.revision:  # that may have been the model's first use
+            self.scorers = self._read_scorers()
+        rows = self.with_measured_errors(rows, "shortcut_error", view)
+        sums = Sums(count_articles(found), sum_scores(rows, self.method.threshold))
+        news = queries.all_news(self.database, calendar, sums.articles["window"][0], view.as_of_day)
+        return Material(ArticleSums(sums, self.method, [query.name], is_sample=True, all_news=news), rows)

@@ -1,0 +1,49 @@
+"""Keeping out the articles that the scorer cannot read."""
+
+import polars as pl
+
+from tonewatch.core.calendar import Period
+from tonewatch.scoring.languages import UNKNOWN, detect
+from tonewatch.store import articles
+from tonewatch.store.database import Database
+
+# An outlet that is this often in another language writes its unclear headlines in it too.
+_MOSTLY = 0.8
+_ENOUGH = 3
+
+
+def detected(unexamined: pl.DataFrame) -> pl.DataFrame:
+    """Adds `language`. The title is what gets scored, so the summary speaks only where the title is unclear."""
+    language = detect(unexamined["title"].fill_null(""))
+    unclear = (language.is_null() & unexamined["summary"].is_not_null()).arg_true()
+    language.scatter(unclear, detect(unexamined["summary"].gather(unclear)))
+    return unexamined.with_columns(language=language.fill_null(UNKNOWN))
+
+
+def examine(database: Database, period: Period) -> None:
+    with database.transaction() as connection:
+        rows = articles.unexamined(connection, period)
+    if len(rows):
+        examined = detected(rows)
+        with database.transaction(write=True) as connection:
+            articles.set_languages(connection, examined)
+
+
+def readable_languages(language: str | None) -> list[str] | None:
+    """An unclear article gets the benefit of the doubt."""
+    return [language, UNKNOWN] if language else None
+
+
+def is_plainly_foreign(language: str | None) -> pl.Expr:
+    readable = readable_languages(language)
+    return ~pl.col("language").is_in(readable).fill_null(True) if readable else pl.lit(False)
+
+
+def is_foreign(language: str | None) -> pl.Expr:
+    """For all the articles of whole windows, among which an unclear one can go by its outlet."""
+    if language is None:
+        return pl.lit(False)
+    is_unclear = pl.col("language").eq_missing(UNKNOWN)
+    clear = (pl.col("language").is_not_null() & ~is_unclear).sum().over("window", "outlet_key")
+    foreign = is_plainly_foreign(language).sum().over("window", "outlet_key")
+    return is_plainly_foreign(language) | (is_unclear & (clear >= _ENOUGH) & (foreign >= _MOSTLY * clear))

@@ -1,0 +1,39 @@
+"""An imported column of ready-made scores as a scorer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from tonewatch.core.errors import InputError
+from tonewatch.scoring.questions import Question
+from tonewatch.scoring.scorer import Answers, Pin, Request
+from tonewatch.scoring.tone import ToneScale
+
+
+@dataclass(frozen=True)
+class ColumnScorer:
+    pin: Pin
+
+    label = "Ready-made scores,"
+    reads_text = False
+    is_model = False
+    abstains = False
+    language = None
+
+    def located(self) -> Self:
+        return self
+
+    def tone_question(self, scale: ToneScale) -> Question:
+        return Question(self.pin.model, "", "")
+
+    def topic_question(self, description: str) -> Question:
+        return Question(self.pin.model, "", description)
+
+    def load(self, questions: Sequence[Question]) -> None:
+        """There is nothing to load."""
+
+    def answer(self, request: Request) -> Answers:
+        raise InputError(f"The scores of {self.pin.model} are ready-made, so it cannot read text. Name a --tone-model.")
+
+    def reasons(self, texts: Sequence[str]) -> list[str | None]:
+        return [None] * len(texts)

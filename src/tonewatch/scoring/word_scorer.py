@@ -1,0 +1,62 @@
+"""A word list as a scorer."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tonewatch.core.errors import InputError, ModelError
+from tonewatch.scoring import hub
+from tonewatch.scoring.outputs import check_labels
+from tonewatch.scoring.questions import TOPIC_PROMPT, WORDS, Question
+from tonewatch.scoring.scorer import Answers, Pin, Request
+from tonewatch.scoring.tone import ToneScale
+
+
+@dataclass(frozen=True)
+class WordListScorer:
+    pin: Pin
+
+    label = "The word list"
+    reads_text = True
+    is_model = False
+    abstains = True
+
+    @property
+    def language(self) -> str | None:
+        return "en" if self.pin.model == WORDS else None
+
+    def _files(self) -> hub.ModelFiles:
+        return hub.locate(self.pin.model, self.pin.revision or None)
+
+    def located(self) -> Self:
+        files = self._files()
+        return replace(self, pin=Pin(files.name, files.revision, files.kind))
+
+    def tone_question(self, scale: ToneScale) -> Question:
+        return Question(self.pin.model, self.pin.revision, "")
+
+    def topic_question(self, description: str) -> Question:
+        """Which `load` refuses."""
+        return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
+
+    def load(self, questions: Sequence[Question]) -> None:
+        check_labels(self._files(), for_topics=any(question.asks_relevance for question in questions))
+
+    def answer(self, request: Request) -> Answers:
+        answers = Answers.blank(request)
+        word_list = hub.word_list(self.pin.model)
+        for column, wanted in enumerate(request.wanted.T):
+            started = time.monotonic()
+            answers.values[wanted, column] = word_list.tone(request.texts_for(column))
+            answers.seconds[column] = time.monotonic() - started
+        return answers
+
+    def reasons(self, texts: Sequence[str]) -> list[str | None]:
+        """The words that counted, provided that the list is still as it was."""
+        try:
+            self._files()
+        except (ModelError, InputError):
+            return [None] * len(texts)
+        counted = hub.word_list(self.pin.model).matches(texts)
+        return [", ".join(f"{word} {value:+.2g}" for word, value in found) for found in counted]
