@@ -103,7 +103,7 @@ class Monitor:
         """As `add`, and faster for many small files. A source that fails has its `error` set, and stops no other."""
         options = options or SourceOptions()
         results = add_sources(self._database, list(sources), options, self.settings, self._flags.keys())
-        if all(added.error for added in results) or getattr(options, "dry_run", False):
+        if all(added.error for added in results) or options.dry_run:
             return results
         implied = {name: value for added in results for name, value in added.implied_settings.items()}
         if "topics" in self._flags:

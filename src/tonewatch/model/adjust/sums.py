@@ -109,6 +109,7 @@ def _summands() -> dict[str, pl.Expr]:
     return {
         "relevant": relevance.is_not_null(),
         "relevance": relevance,
+        "relevance_squared": relevance**2,
         "unmatched": relevance * ~matched,
         # The paper's sums, which count every copy.
         "n": relevance * matched,
