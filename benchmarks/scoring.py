@@ -1,6 +1,6 @@
-"""Topic scoring against the Transformers pipeline, and tone against people's labels.
+"""Topic scoring against the Transformers pipeline.
 
-Usage: python benchmarks/scoring.py DATA_FOLDER [speed|tone]
+Usage: python benchmarks/scoring.py DATA_FOLDER
 """
 
 import sys
@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 import torch
 import transformers
-from scipy.stats import spearmanr
 
-import tonewatch
 from tonewatch.scoring import hub
+from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.questions import DEFAULT_MODEL, PAPER_TOPIC_MODEL, PAPER_TOPICS, TOPIC_PROMPT
-from tonewatch.scoring.scorer import load_scorer
+from tonewatch.scoring.scorer import Request
 
 LABELS = list(PAPER_TOPICS.values())
 
@@ -40,13 +39,9 @@ def pipeline(model, **options):
 
 def ours(model):
     """The topic half of `tonewatch.score`, since the pipeline is not asked for tone."""
-    scorer, hypotheses = (
-        load_scorer(hub.locate(model), "auto", "auto", True),
-        [TOPIC_PROMPT.format(label) for label in LABELS],
-    )
-    return lambda titles: scorer.relevance([t for t in titles for _ in LABELS], hypotheses * len(titles)).reshape(
-        -1, len(LABELS)
-    )
+    scorer = scorer_named(model).located("topics")
+    questions = [scorer.topic_question(label) for label in LABELS]
+    return lambda titles: scorer.answer(Request.of_all(titles, questions)).values
 
 
 def speed(data):
@@ -65,16 +60,5 @@ def speed(data):
             )
 
 
-def tone(data):
-    finance = pl.read_csv(data / "sentiment_sentfin.csv.gz").filter(pl.col("label") != "mixed")
-    finance = finance.with_columns(pl.col("label").replace_strict({"negative": -1, "neutral": 0, "positive": 1}))
-    for name, labelled in (("SEntFiN", finance), ("EmoBank", pl.read_csv(data / "sentiment_emobank_headlines.csv.gz"))):
-        scores = tonewatch.score(labelled["title"], topics=[])["score"]
-        # The prompt was chosen on every other row, so the remaining rows are the fair test.
-        whole, unseen = (spearmanr(scores[rows], labelled["label"][rows]).statistic for rows in np.s_[:, 1::2])
-        print(f"{name}: Spearman {unseen:.3f} on the unseen half, {whole:.3f} on all {len(labelled):,}", flush=True)
-
-
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["speed", "tone"]:
-        {"speed": speed, "tone": tone}[part](Path(sys.argv[1]))
+    speed(Path(sys.argv[1]))

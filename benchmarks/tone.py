@@ -93,7 +93,9 @@ def stories(data):
 def economy_headlines(data):
     """250 from the week of the banking crisis and 250 from all other weeks, chosen by keywords."""
     rows = pl.read_parquet(data / "rss_69_weeks_full.parquet").filter(pl.col("title").str.contains(ECONOMY))
-    rows = rows.with_columns(in_crisis=pl.col("published").str.head(10).str.to_date().dt.truncate("1w") == BANKING_CRISIS)
+    rows = rows.with_columns(
+        in_crisis=pl.col("published").str.head(10).str.to_date().dt.truncate("1w") == BANKING_CRISIS
+    )
     return pl.concat(rows.filter(in_crisis=in_crisis).sample(250, seed=0) for in_crisis in (True, False))
 
 

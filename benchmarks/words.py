@@ -12,11 +12,13 @@ import polars as pl
 from scipy.stats import spearmanr
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
+from tonewatch.core.labels import LABEL_SIGNS
 from tonewatch.core.text import plain
 from tonewatch.scoring.words.files import load_word_list
 
-WORDS, VADER = load_word_list(None), SentimentIntensityAnalyzer()
-SIGNS = {"negative": -1, "neutral": 0, "positive": 1, "mixed": None}
+WORDS = load_word_list(None)
+VADER = SentimentIntensityAnalyzer()
+SIGNS = LABEL_SIGNS | {"mixed": None}
 
 
 def vader(titles):
@@ -45,7 +47,8 @@ def tone(data):
         # The list was developed on the even rows, so the odd rows are the fair test.
         for half, offset in (("development half", 0), ("unseen half", 1)):
             rows = labelled.gather_every(2, offset).drop_nulls("label")
-            titles, labels = plain(rows["title"]).to_list(), rows["label"].to_numpy()
+            titles = plain(rows["title"]).to_list()
+            labels = rows["label"].to_numpy()
             tones = WORDS.tone(titles)
             matched = ~np.isnan(tones)
             print(

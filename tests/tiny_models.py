@@ -87,6 +87,7 @@ def entailment_deberta(folder):
     config = DebertaV2Config(
         **SIZES | {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 3},
         id2label=NLI_LABELS,
+        label2id={label: number for number, label in NLI_LABELS.items()},
         relative_attention=True,
         share_att_key=True,
         position_buckets=16,

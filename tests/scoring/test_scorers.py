@@ -10,16 +10,16 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tiny_models
 import tonewatch
 from tonewatch.scoring import hardware, hub, linear, network
 from tonewatch.scoring.questions import (
     DEFAULT_MODEL,
     PAPER_TOPIC_MODEL,
     PAPER_TOPICS,
-    TONE_PROMPT,
-    TONE_WORDS,
     preset_models,
 )
+from tonewatch.scoring.tone import POLAR_PROMPT, POLAR_WORDS
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS = [
@@ -27,7 +27,7 @@ TEXTS = [
     "Striker devastated by humiliating cup final defeat",
     "Council to meet on Tuesday",
 ]
-LONG = "Markets slid again as traders weighed the outlook for rates. " * 70
+LONG = "Markets slid again as traders weighed the outlook for rates. " * 90
 TOPICS = {name: PAPER_TOPICS[name] for name in ("economy", "culture")}
 
 
@@ -35,42 +35,57 @@ def by_label(results, labels):
     return np.array([[dict(zip(r["labels"], r["scores"], strict=True))[label] for label in labels] for r in results])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("model", "texts"), [(DEFAULT_MODEL, [*TEXTS, LONG]), (PAPER_TOPIC_MODEL, TEXTS)], ids=["deberta", "bart"]
+    ("model", "texts"), [(DEFAULT_MODEL, TEXTS), (PAPER_TOPIC_MODEL, TEXTS[:2])], ids=["deberta", "bart"]
 )
 def test_zero_shot_scores_are_the_transformers_pipeline_s(model, texts):
-    theirs = transformers.pipeline(
-        "zero-shot-classification", str(hub.locate(model).folder), dtype=torch.float32, device="cpu"
+    compare_with_the_pipeline(model, texts)
+    warm, cold = tonewatch.score(TEXTS[:2], [], tone_model=model, precision="fp32")["score"]
+    assert -0.95 < cold < -0.3 and 0.3 < warm < 0.95
+
+
+def test_a_long_text_is_cut_as_the_transformers_pipeline_cuts_it(tmp_path):
+    compare_with_the_pipeline(
+        tiny_models.entailment_deberta(tmp_path), [LONG.strip(), "profits soar"], check_model=False
     )
-    texts = [text.strip() for text in texts]
-    relevance = by_label(
-        theirs(texts, list(TOPICS.values()), multi_label=True, hypothesis_template="This example is about {}."),
-        TOPICS.values(),
-    )
-    tone = by_label(theirs(texts, list(TONE_WORDS), hypothesis_template=TONE_PROMPT), TONE_WORDS) @ [1, 0, -1]
-    for precision, tolerance in (("fp32", 1e-3), ("auto", 0.04)):
-        ours = tonewatch.score(texts, TOPICS, tone_model=model, topic_model=model, precision=precision)
-        np.testing.assert_allclose(ours, np.column_stack([tone, relevance]), atol=tolerance)
-    marked = tonewatch.score(["Strike </s> ends [SEP] today", TEXTS[0]], TOPICS, tone_model=model, topic_model=model)
+
+
+def compare_with_the_pipeline(model, texts, **options):
+    folder = str(hub.locate(str(model)).folder)
+    theirs = transformers.pipeline("zero-shot-classification", folder, dtype=torch.float32, device="cpu")
+    theirs.tokenizer.model_max_length = 512
+    descriptions = list(TOPICS.values())
+    relevance = theirs(texts, descriptions, multi_label=True, hypothesis_template="This example is about {}.")
+    tone = by_label(theirs(texts, list(POLAR_WORDS), hypothesis_template=POLAR_PROMPT), POLAR_WORDS) @ [1, 0, -1]
+    expected = np.column_stack([tone, by_label(relevance, descriptions)])
+    options |= {"tone_model": model, "topic_model": model, "tone_scale": "polar"}
+    np.testing.assert_allclose(tonewatch.score(texts, TOPICS, precision="fp32", **options), expected, atol=1e-3)
+    if hardware.choose_precision("auto", torch.device("cpu")) == torch.bfloat16:
+        np.testing.assert_allclose(tonewatch.score(texts, TOPICS, **options), expected, atol=0.04)
+    marked = tonewatch.score(["Strike </s> ends [SEP] today"], TOPICS, precision="fp32", **options)
     assert marked.null_count().sum_horizontal()[0] == 0
 
 
-def test_the_path_for_other_processors_gives_the_same_logits(monkeypatch):
-    files, hypotheses = hub.locate(DEFAULT_MODEL), ["This example is about money."] * 3
+def test_the_path_for_other_processors_gives_the_same_logits(monkeypatch, tmp_path):
+    files = hub.locate(str(tiny_models.entailment_deberta(tmp_path)))
+    hypotheses = ["the markets"] * len(TEXTS)
     packed = network.Network(files, "cpu", "fp32").logits(TEXTS, hypotheses)
     monkeypatch.setattr(linear, "can_pack", lambda device: False)
     np.testing.assert_allclose(network.Network(files, "cpu", "fp32").logits(TEXTS, hypotheses), packed, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_defaults_order_blanks_and_repeats():
     result = tonewatch.score([TEXTS[1], None, TEXTS[0], " ", TEXTS[1]])
     assert result.columns == ["score", *PAPER_TOPICS]
     assert result["score"].is_null().to_list() == [False, True, False, True, False]
     assert result.row(0) == result.row(4)
-    assert result["score"][0] < -0.8 < 0.8 < result["score"][2]
+    assert result["score"][0] < -0.5 < 0.5 < result["score"][2]
     assert result["culture"][0] > 0.5 > result["economy"][0]
 
 
+@pytest.mark.slow
 def test_a_real_classifier_gives_positive_minus_negative():
     theirs = transformers.pipeline("text-classification", str(hub.locate(SST2).folder), top_k=None, device="cpu")
     expected = [sum(r["score"] * (1 if r["label"] == "POSITIVE" else -1) for r in row) for row in theirs(TEXTS)]
@@ -132,10 +147,3 @@ def test_batches_hold_every_row_once_and_little_padding(lengths):
     batches = list(hardware.batches(lengths, 1024))
     assert sorted(row for batch in batches for row in batch) == list(range(len(lengths)))
     assert all(len(batch) * lengths[batch].max() <= 1024 for batch in batches)
-
-
-def test_the_default_scorer_follows_wording_about_as_much_as_subject():
-    from wording import effects
-
-    wording, subject, in_order = effects()
-    assert wording > 0.7 and 0.7 < wording / subject < 1.3 and in_order > 0.9

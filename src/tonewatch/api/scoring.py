@@ -1,7 +1,7 @@
 """Scoring texts directly, with no store."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from tonewatch.scoring import hub
 from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.questions import Topics, preset_models, topic_descriptions
 from tonewatch.scoring.scorer import ByModel, Request, Runtime, Scorer
-from tonewatch.scoring.tone import DEFAULT_SCALE, ToneScale
+from tonewatch.scoring.tone import ToneScale, default_scale
 from tonewatch.tables.columns import TITLE, Table
 
 # Texts tokenised at a time: enough to sort into even batches, few enough to bound memory.
@@ -28,7 +28,7 @@ def score(
     preset: Preset | None = None,
     tone_model: str | None = None,
     topic_model: str | None = None,
-    tone_scale: ToneScale = DEFAULT_SCALE,
+    tone_scale: ToneScale | None = None,
     device: str = defaults.DEVICE,
     precision: Precision = defaults.PRECISION,
     check_model: bool = True,
@@ -39,6 +39,9 @@ def score(
     list of descriptions; the default is the paper's eight, and `[]` asks for tone alone. `tone_model="words"` is the
     word list: tone alone unless topics are named, and null where no word matches.
     """
+    tone_scale = tone_scale or default_scale(preset)
+    if tone_scale not in get_args(ToneScale):
+        raise InputError(f"The tone scale is {' or '.join(get_args(ToneScale))}, not {tone_scale!r}.")
     runtime = Runtime(device, precision, check_model)
     default_tone, default_topic = preset_models(preset)
     tone_scorer = scorer_named(hub.canonical_name(str(tone_model or default_tone)), runtime)
@@ -64,7 +67,7 @@ def _answers(
     scorers = {tone_scorer.pin.model: tone_scorer}
     questions = [tone_scorer.tone_question(scale)]
     if descriptions:
-        topic_scorer = topic_scorer.located()
+        topic_scorer = topic_scorer.located("topics")
         scorers[topic_scorer.pin.model] = topic_scorer
         questions += map(topic_scorer.topic_question, descriptions)
     both = ByModel(list(scorers.values()))

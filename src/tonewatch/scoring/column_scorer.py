@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tonewatch.core.errors import InputError
+from tonewatch.scoring.model_files import Purpose
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
 from tonewatch.scoring.tone import ToneScale
@@ -20,7 +21,7 @@ class ColumnScorer:
     abstains = False
     language = None
 
-    def located(self) -> Self:
+    def located(self, purpose: Purpose = "tone") -> Self:
         return self
 
     def tone_question(self, scale: ToneScale) -> Question:

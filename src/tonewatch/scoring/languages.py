@@ -11,8 +11,6 @@ _CHUNK = 4_096  # texts
 _LIKELY = 0.4
 # Foreign names can outweigh the rest of a short English headline, so another language must all but rule English out.
 _RULED_OUT = 0.01
-# An outlet that is this often in one language writes its unclear headlines in it too.
-_MOSTLY, _ENOUGH = 0.8, 3
 
 
 def detect(texts: pl.Series) -> pl.Series:
@@ -34,16 +32,3 @@ def _detect(texts: list[str]) -> list[str | None]:
     english = probabilities[:, detector.codes.index(ENGLISH)]
     is_clear = (probabilities.max(axis=1) > _LIKELY) & ((likeliest == ENGLISH) | (english < _RULED_OUT))
     return [code if clear else None for code, clear in zip(likeliest.tolist(), is_clear, strict=True)]
-
-
-def languages(articles: pl.DataFrame) -> pl.Series:
-    """An ISO 639 code for each `outlet, title, summary`, or UNKNOWN. The detector abstains rather than guess."""
-    # The title is what gets scored, so the summary speaks only where the title is unclear.
-    found = detect(articles["title"])
-    unclear = (found.is_null() & articles["summary"].is_not_null()).arg_true()
-    found.scatter(unclear, detect(articles["summary"].gather(unclear)))
-    language = pl.col("language")
-    usual = language.drop_nulls().mode().sort().first()
-    settled = (language.count() >= _ENOUGH) & ((language == usual).mean() >= _MOSTLY)
-    filled = language.fill_null(pl.when(settled).then(usual).over("outlet")).fill_null(UNKNOWN)
-    return articles.with_columns(language=found).select(filled).to_series()

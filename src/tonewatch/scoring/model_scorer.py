@@ -7,14 +7,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from tonewatch.core.errors import ModelError
-from tonewatch.scoring import hub
-from tonewatch.scoring.outputs import check_labels, class_signs, entailment_columns
-from tonewatch.scoring.questions import DEFAULT_MODEL, PAPER_TONE_MODEL, TOPIC_PROMPT, Question
+from tonewatch.scoring import hub, languages, tone
+from tonewatch.scoring.model_files import ModelFiles, Purpose
+from tonewatch.scoring.questions import ENGLISH_MODELS, TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request, Runtime
-from tonewatch.scoring.tone import DEFAULT_SCALE, TONE_PROMPTS, ToneScale, hypotheses_of, tone_from
+from tonewatch.scoring.tone import Array, ToneScale
 
 if TYPE_CHECKING:
     from tonewatch.scoring.network import Network
@@ -23,6 +24,7 @@ Features = NDArray[np.float32]
 
 _WARM = "Profits soar as the company celebrates an excellent year of record growth"
 _COLD = "Profits collapse as the company suffers a terrible year of heavy losses"
+_LEAST_GAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,24 +40,28 @@ class ModelScorer:
     @property
     def language(self) -> str | None:
         """What another model reads, only its user knows."""
-        return "en" if self.pin.model in (DEFAULT_MODEL, PAPER_TONE_MODEL) else None
+        return languages.ENGLISH if self.pin.model in ENGLISH_MODELS else None
 
-    def files(self) -> hub.ModelFiles:
-        return hub.locate(self.pin.model, self.pin.revision or None)
+    def files(self, purpose: Purpose | None = None) -> ModelFiles:
+        return hub.locate(self.pin.model, self.pin.revision or None, purpose=purpose)
 
-    def located(self) -> Self:
-        files = self.files()
+    def located(self, purpose: Purpose = "tone") -> Self:
+        files = self.files(purpose)
         return replace(self, pin=Pin(files.name, files.revision, files.kind))
 
     def tone_question(self, scale: ToneScale) -> Question:
-        prompt = TONE_PROMPTS[scale] if self.pin.kind == "entailment" else ""
-        return Question(self.pin.model, self.pin.revision, prompt)
+        question = Question(self.pin.model, self.pin.revision, "")
+        if self.pin.kind != "entailment":
+            return question
+        if scale == "polar":
+            return question._replace(prompt=tone.POLAR_PROMPT)
+        return question._replace(prompt=tone.GRADED.prompt).with_options(word_list=hub.word_list(WORDS).revision)
 
     def topic_question(self, description: str) -> Question:
         return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
 
     def load(self, questions: Sequence[Question]) -> None:
-        check_labels(self.files(), for_topics=any(question.asks_relevance for question in questions))
+        self.files("topics" if any(question.asks_relevance for question in questions) else "tone")
         self.network()
 
     def network(self) -> "Network":
@@ -66,56 +72,90 @@ class ModelScorer:
 
     def answer(self, request: Request) -> Answers:
         is_topic = np.array([question.asks_relevance for question in request.questions])
-        answers = self._relevances(request.only(is_topic))
-        for column in np.flatnonzero(~is_topic).tolist():
-            answers = answers.merged(self.tones(request, column, with_features=False)[0])
-        return answers
+        tones, _ = self.tones(request.only(~is_topic), with_features=False)
+        return tones.merged(self.relevances(request.only(is_topic)))
 
-    def tones(self, request: Request, column: int, *, with_features: bool) -> tuple[Answers, Features]:
-        """The answers to one question and, if asked, the hidden states of the texts that it was asked of."""
-        answers = Answers.blank(request)
+    def tones(self, request: Request, *, with_features: bool) -> tuple[Answers, Features]:
+        """The answers to questions about tone and, if asked, hidden states for each of the request's `pairs`."""
         started = time.monotonic()
-        prompt = request.questions[column].hypothesis
-        tones, features = _tone(self.network(), self.files(), request.texts_for(column), prompt, with_features)
-        answers.values[request.wanted[:, column], column] = tones
-        answers.seconds[column] = time.monotonic() - started
-        return answers, features
+        texts, questions = request.pairs()
+        if not texts:
+            return Answers.blank(request), np.empty((0, 0), np.float32)
+        if self.files().kind == "classifier":
+            tones = _classified_tones(self.network(), self.files(), texts)
+            features = np.empty((len(texts), 0), np.float32)
+        else:
+            tones, features = self._entailed_tones(texts, questions, with_features)
+        return Answers.of_pairs(request, tones, time.monotonic() - started), features
 
-    def _relevances(self, request: Request) -> Answers:
+    def relevances(self, request: Request) -> Answers:
         """How likely each text is to entail a hypothesis rather than contradict it. All pairs share their batches."""
         from scipy.special import expit
 
-        answers = Answers.blank(request)
-        rows, columns = np.nonzero(request.wanted)
-        if not len(rows):
-            return answers
         started = time.monotonic()
-        texts = [request.texts[row] for row in rows.tolist()]
-        hypotheses = [request.questions[column].hypothesis for column in columns.tolist()]
-        logits = self.network().logits(texts, hypotheses)
-        supports, opposes = entailment_columns(self.files())
-        answers.values[rows, columns] = expit(logits[:, supports] - logits[:, opposes])
-        answers.seconds[:] = (time.monotonic() - started) * request.wanted.sum(axis=0) / len(rows)
-        return answers
+        texts, questions = request.pairs()
+        if not texts:
+            return Answers.blank(request)
+        logits = self.network().logits(texts, [question.hypothesis for question in questions])
+        return Answers.of_pairs(request, expit(_log_odds(logits, self.files())), time.monotonic() - started)
+
+    def _entailed_tones(
+        self, texts: list[str], questions: list[Question], with_features: bool
+    ) -> tuple[Array, Features]:
+        premises: list[str] = []
+        hypotheses: list[str] = []
+        first_rows = np.empty(len(texts), np.intp)
+        for number, (text, question) in enumerate(zip(texts, questions, strict=True)):
+            first_rows[number] = len(premises)
+            for hypothesis in tone.hypotheses_of(question.hypothesis):
+                premises.append(text)
+                hypotheses.append(hypothesis)
+        logits, features = self.network().read(premises, hypotheses, features=with_features)
+
+        files = self.files()
+        word_tones = self._word_tones(texts, questions)
+        prompts = np.array([question.hypothesis for question in questions])
+        tones = np.empty(len(texts))
+        for prompt in np.unique(prompts).tolist():
+            asked = prompts == prompt
+            rows = first_rows[asked, None] + np.arange(len(tone.hypotheses_of(prompt)))
+            if prompt == tone.POLAR_PROMPT:
+                tones[asked] = tone.polar_tone(logits[rows, files.entailment_columns().entailment])
+            else:
+                tones[asked] = tone.graded_tone(prompt, _log_odds(logits[rows], files), word_tones[asked])
+        return tones, features[first_rows]
+
+    def _word_tones(self, texts: list[str], questions: list[Question]) -> Array:
+        """The word list's tone of the English texts whose question asks for it, with 0 for no match, and else NaN."""
+        tones = np.full(len(texts), np.nan)
+        revisions = [question.options.word_list for question in questions]
+        if not any(revisions):
+            return tones
+        word_list = hub.word_list(WORDS)
+        if set(revisions) - {"", word_list.revision}:
+            raise ModelError("This tone was blended with an earlier word list, which this version no longer has.")
+        # An unclear text is taken to be in the model's own language, if it has one.
+        is_english = languages.detect(pl.Series(texts)).fill_null(self.language or "") == languages.ENGLISH
+        blended = np.flatnonzero(is_english.to_numpy() & np.array(revisions).astype(bool))
+        tones[blended] = np.nan_to_num(word_list.tone([texts[row] for row in blended]))
+        return tones
 
 
-def _tone(
-    network: "Network", files: hub.ModelFiles, texts: Sequence[str], prompt: str, with_features: bool
-) -> tuple[NDArray[np.float64], Features]:
+def _log_odds(logits: Array, files: ModelFiles) -> Array:
+    """Of entailment against contradiction, along the last axis."""
+    columns = files.entailment_columns()
+    return logits[..., columns.entailment] - logits[..., columns.against]
+
+
+def _classified_tones(network: "Network", files: ModelFiles, texts: Sequence[str]) -> Array:
+    """P(positive) - P(negative)."""
     from scipy.special import softmax
 
-    if files.kind == "classifier":
-        logits, features = network.read(texts, None, features=False)
-        return np.asarray(softmax(logits, axis=1) @ class_signs(files)), features
-    hypotheses = hypotheses_of(prompt)
-    repeated = [text for text in texts for _ in hypotheses]
-    logits, features = network.read(repeated, hypotheses * len(texts), features=with_features)
-    supports, _ = entailment_columns(files)
-    return tone_from(logits[:, supports].reshape(-1, len(hypotheses))), features[:: len(hypotheses)]
+    return np.asarray(softmax(network.logits(texts), axis=1) @ files.label_signs())
 
 
 @lru_cache(maxsize=2)  # a tone model and a topic model, which by default are one
-def _loaded_network(files: hub.ModelFiles, runtime: Runtime) -> "Network":
+def _loaded_network(files: ModelFiles, runtime: Runtime) -> "Network":
     from tonewatch.scoring.network import Network
 
     network = Network(files, runtime.device, runtime.precision)
@@ -124,10 +164,16 @@ def _loaded_network(files: hub.ModelFiles, runtime: Runtime) -> "Network":
     return network
 
 
-def _check(network: "Network", files: hub.ModelFiles) -> None:
+def _check(network: "Network", files: ModelFiles) -> None:
     """A wrong tokenizer or broken arithmetic gives plausible-looking numbers, so test before trusting."""
-    warm, cold = _tone(network, files, [_WARM, _COLD], TONE_PROMPTS[DEFAULT_SCALE], False)[0]
-    if not warm - cold > 0.2:
+    if files.kind == "classifier":
+        warm, cold = _classified_tones(network, files, [_WARM, _COLD])
+    else:
+        # On the polar scale, because the word list in the graded one would cover for a broken model.
+        hypotheses = tone.hypotheses_of(tone.POLAR_PROMPT)
+        logits = network.logits([text for text in (_WARM, _COLD) for _ in hypotheses], hypotheses * 2)
+        warm, cold = tone.polar_tone(logits[:, files.entailment_columns().entailment].reshape(2, -1))
+    if not warm - cold > _LEAST_GAP:
         raise ModelError(
             f"{files.name} gives a clearly positive headline {warm:+.2f} and a clearly negative one "
             f"{cold:+.2f}, so its tokenizer, labels or weights are probably wrong. For a model that does not read "

@@ -1,15 +1,19 @@
 """What the language models are asked."""
 
+import json
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from typing import NamedTuple, get_args
+from functools import lru_cache
+from typing import Any, NamedTuple, get_args
 
 from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
 from tonewatch.model.priors import is_paper
 
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-PAPER_TONE_MODEL, PAPER_TOPIC_MODEL = "ProsusAI/finbert", "facebook/bart-large-mnli"
+PAPER_TONE_MODEL = "ProsusAI/finbert"
+PAPER_TOPIC_MODEL = "facebook/bart-large-mnli"
+ENGLISH_MODELS = (DEFAULT_MODEL, PAPER_TONE_MODEL, PAPER_TOPIC_MODEL)
 STORY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # In place of a model's name: the bundled word list for tone, or shared vocabulary for stories.
 WORDS = "words"
@@ -43,8 +47,17 @@ class Shortcut(IntEnum):
     SCREEN = 2  # not asked, and taken as 0
 
 
+class Options(NamedTuple):
+    """What else decides an answer, beside the statements that the model is given."""
+
+    word_list: str = ""  # the revision of the list that is blended into the tone of English texts
+
+
 class Question(NamedTuple):
-    """What is asked of whom. Answers to different questions never meet in one series."""
+    """What is asked of whom. Answers to different questions never meet in one series.
+
+    The prompt is the hypothesis, then any options as a line of JSON, then any field but the title in brackets.
+    """
 
     model: str
     revision: str
@@ -54,19 +67,43 @@ class Question(NamedTuple):
         """The prompt names any text but the title, so that answers about different texts never mix."""
         return self if field == "title" else self._replace(prompt=f"{self.prompt} [{field}]")
 
+    def with_options(self, **changes: Any) -> "Question":
+        options = self.options._replace(**changes)
+        # Defaults are left out, so that a new option changes no stored question.
+        chosen = {name: value for name, value in options._asdict().items() if value}
+        prompt = f"{self.hypothesis}\n{json.dumps(chosen, ensure_ascii=False)}" if chosen else self.hypothesis
+        return self._replace(prompt=prompt).about(self.field)
+
     @property
     def field(self) -> TextField:
-        named = (field for field in get_args(TextField) if self.prompt.endswith(f" [{field}]"))
-        return next(named, "title")
+        return _parsed(self.prompt).field
 
     @property
     def hypothesis(self) -> str:
-        return self.prompt.removesuffix(f" [{self.field}]")
+        return _parsed(self.prompt).hypothesis
+
+    @property
+    def options(self) -> Options:
+        return _parsed(self.prompt).options
 
     @property
     def asks_relevance(self) -> bool:
         """As opposed to tone."""
         return self.model == READY_MADE_TOPICS or self.prompt.startswith(TOPIC_PROMPT.partition("{}")[0])
+
+
+class _Prompt(NamedTuple):
+    hypothesis: str
+    options: Options
+    field: TextField
+
+
+@lru_cache(maxsize=4_096)
+def _parsed(prompt: str) -> _Prompt:
+    named = (field for field in get_args(TextField) if prompt.endswith(f" [{field}]"))
+    field: TextField = next(named, "title")
+    hypothesis, has_options, options = prompt.removesuffix(f" [{field}]").partition("\n{")
+    return _Prompt(hypothesis, Options(**json.loads("{" + options)) if has_options else Options(), field)
 
 
 def topic_descriptions(topics: Topics | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tonewatch.core import defaults
 from tonewatch.core.defaults import Precision
+from tonewatch.scoring.model_files import Purpose
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.tone import ToneScale
 
@@ -43,6 +44,11 @@ class Request(NamedTuple):
         """The mask broadcasts, so it may choose questions, texts or single pairs."""
         return self._replace(wanted=self.wanted & mask)
 
+    def pairs(self) -> tuple[list[str], list[Question]]:
+        """The text and the question of each wanted answer, text by text."""
+        rows, columns = np.nonzero(self.wanted)
+        return [self.texts[row] for row in rows.tolist()], [self.questions[column] for column in columns.tolist()]
+
     def texts_for(self, column: int) -> list[str]:
         return [self.texts[row] for row in np.flatnonzero(self.wanted[:, column]).tolist()]
 
@@ -58,6 +64,14 @@ class Answers(NamedTuple):
     def blank(cls, request: Request) -> "Answers":
         shape = request.wanted.shape
         return cls(np.zeros(shape), np.zeros(shape, np.int8), np.zeros(shape[1]))
+
+    @classmethod
+    def of_pairs(cls, request: Request, values: NDArray[np.float64], seconds: float) -> "Answers":
+        """From a value for each of the request's `pairs`, which share the time evenly."""
+        answers = cls.blank(request)
+        answers.values[request.wanted] = values
+        answers.seconds[:] = seconds * request.wanted.sum(axis=0) / len(values)
+        return answers
 
     def merged(self, other: "Answers") -> "Answers":
         """With the answers to another part of the same request."""
@@ -97,8 +111,8 @@ class Scorer(Answerer, Protocol):
     def language(self) -> str | None:
         """The only one that it reads, if that is known."""
 
-    def located(self) -> Self:
-        """At its pinned revision or else the newest, with its files on this machine."""
+    def located(self, purpose: Purpose = "tone") -> Self:
+        """At its pinned revision or else the newest, with its files on this machine, if it suits the purpose."""
 
     def tone_question(self, scale: ToneScale) -> Question: ...
 

@@ -6,45 +6,68 @@ from scipy.special import expit, logit
 
 Array = NDArray[np.float64]
 
-# A screen may lose this share of a topic's relevance, and add this much error to its mean among 500 articles.
-LOST_SHARE, ADDED_ERROR = 0.015, 0.008
-_TONE_SPREAD = 0.65
+# A screen may lose this share of a topic's relevance, and add this much error to its mean among so many articles.
+LOST_SHARE = 0.015
+ADDED_ERROR = 0.008
+_ARTICLES = 500
+_TONE_SPREAD = 0.65  # of the polar scale, the wider one
 _LEAST_RELEVANT = 20
+_RIDGE_PER_FEATURE = 0.7
+_CURVE_RIDGE = 0.1
+_NEWTON_STEPS = 25
+_PASS_ALL = -np.inf
 
 
 def fit_screens(features: NDArray[np.float32], relevance: Array, threshold: float) -> list[bytes]:
     """A screen for each column of `relevance`: ridge regression, with a cut set on leave-one-out predictions."""
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
-    x, target = ((features - mean) / spread).astype(float), logit(relevance.clip(1e-5, 1 - 1e-5))
+    texts, width = features.shape
+    mean = features.mean(axis=0)
+    spread = features.std(axis=0) + 1e-3
+    standardised = ((features - mean) / spread).astype(float)
+    target = logit(relevance.clip(1e-5, 1 - 1e-5))
     target -= target.mean(axis=0)
-    inverse = np.linalg.inv(x @ x.T + 0.7 * x.shape[1] * np.eye(len(x)))
+    inverse = np.linalg.inv(standardised @ standardised.T + _RIDGE_PER_FEATURE * width * np.eye(texts))
     dual = inverse @ target
-    held_out, slopes = target - dual / np.diag(inverse)[:, None], x.T @ dual / spread[:, None]
-    cuts = [_cut(*columns, threshold) for columns in zip(held_out.T, relevance.T, strict=True)]
-    return [
-        np.append(slope, -mean @ slope - cut).astype("<f4").tobytes() for slope, cut in zip(slopes.T, cuts, strict=True)
-    ]
+    held_out = target - dual / np.diag(inverse)[:, None]
+    slopes = standardised.T @ dual / spread[:, None]
+    screens = []
+    for topic, slope in enumerate(slopes.T):
+        intercept = -mean @ slope - _cut(held_out[:, topic], relevance[:, topic], threshold)
+        screens.append(np.append(slope, intercept).astype("<f4").tobytes())
+    return screens
 
 
 def _cut(prediction: Array, relevance: Array, threshold: float) -> float:
     """Misses are too few to count, so a logistic curve of the prediction says how many to expect below each cut."""
-    weight = relevance * (relevance >= threshold)
-    relevant, order = weight > 0, np.argsort(prediction)
+    order = np.argsort(prediction)
+    prediction = prediction[order]
+    weight = np.where(relevance >= threshold, relevance, 0)[order]
+    relevant = weight > 0
     if min(relevant.sum(), (~relevant).sum()) < _LEAST_RELEVANT:
-        return -np.inf
-    design, curve = np.column_stack([prediction, np.ones(len(weight))]), np.zeros(2)
-    for _ in range(25):
-        chance = expit(design @ curve)
-        curvature = design.T @ (design * (chance * (1 - chance))[:, None]) + np.eye(2) * 0.1
-        curve += np.linalg.solve(curvature, design.T @ (relevant - chance) - 0.1 * curve)
+        return _PASS_ALL
+    missed = _logistic_fit(prediction, relevant).cumsum()
     # The relevant articles that look least so are also the least relevant.
-    marginal = weight[order][relevant[order]][: max(_LEAST_RELEVANT, relevant.sum() // 10)]
-    missed, mass = expit(design[order] @ curve).cumsum(), weight.sum()
-    error = _TONE_SPREAD * np.sqrt(missed * (marginal**2).mean() * len(weight) / 500) / mass
-    allowed = (missed * marginal.mean() <= LOST_SHARE * mass) & (error <= ADDED_ERROR)
-    return float(prediction[order][allowed][-1]) if allowed.any() else -np.inf
+    marginal = weight[relevant][: max(_LEAST_RELEVANT, relevant.sum() // 10)]
+    lost_share = missed * marginal.mean() / weight.sum()
+    added_error = _TONE_SPREAD * np.sqrt(missed * (marginal**2).mean() * len(weight) / _ARTICLES) / weight.sum()
+    allowed = (lost_share <= LOST_SHARE) & (added_error <= ADDED_ERROR)
+    return float(prediction[allowed][-1]) if allowed.any() else _PASS_ALL
+
+
+def _logistic_fit(prediction: Array, relevant: NDArray[np.bool_]) -> Array:
+    """Each text's chance of being relevant."""
+    design = np.column_stack([prediction, np.ones(len(prediction))])
+    curve = np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        chance = expit(design @ curve)
+        gradient = design.T @ (relevant - chance) - _CURVE_RIDGE * curve
+        curvature = design.T @ (design * (chance * (1 - chance))[:, None]) + _CURVE_RIDGE * np.eye(2)
+        curve += np.linalg.solve(curvature, gradient)
+    return np.asarray(expit(design @ curve))
 
 
 def passes(screen: bytes, features: NDArray[np.float32]) -> NDArray[np.bool_]:
     weights = np.frombuffer(screen, "<f4")
-    return np.asarray(np.einsum("tk,k->t", features, weights[:-1]) + weights[-1] >= 0)
+    slope = weights[:-1]
+    intercept = weights[-1]
+    return np.asarray(np.einsum("tk,k->t", features, slope) + intercept >= 0)

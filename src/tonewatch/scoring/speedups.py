@@ -52,12 +52,12 @@ class Int8Scorer(ModelScorer):
     def network(self) -> "Network":
         return _rounded_network(super().network(), self.calibration)
 
-    def tones(self, request: Request, column: int, *, with_features: bool) -> tuple[Answers, Features]:
-        answers, features = super().tones(request, column, with_features=with_features)
-        return self._marked(answers, request.only(np.arange(len(request.questions)) == column)), features
+    def tones(self, request: Request, *, with_features: bool) -> tuple[Answers, Features]:
+        answers, features = super().tones(request, with_features=with_features)
+        return self._marked(answers, request), features
 
-    def _relevances(self, request: Request) -> Answers:
-        return self._marked(super()._relevances(request), request)
+    def relevances(self, request: Request) -> Answers:
+        return self._marked(super().relevances(request), request)
 
     def _marked(self, answers: Answers, request: Request) -> Answers:
         if self.network().rounded:
@@ -82,7 +82,7 @@ class ScreenedScorer(NamedTuple):
         toned_rows = np.flatnonzero(request.only(is_tone).wanted.any(axis=1))
         if not len(toned_rows):
             return self.scorer.answer(request)
-        tones, features = self.scorer.tones(request, int(is_tone.argmax()), with_features=True)
+        tones, features = self.scorer.tones(request.only(is_tone), with_features=True)
         skipped = np.zeros_like(request.wanted)
         for column, question in enumerate(request.questions):
             if question in self.screens:

@@ -7,7 +7,8 @@ from typing import Self
 
 from tonewatch.core.errors import InputError, ModelError
 from tonewatch.scoring import hub
-from tonewatch.scoring.outputs import check_labels
+from tonewatch.scoring.languages import ENGLISH
+from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
 from tonewatch.scoring.tone import ToneScale
@@ -24,13 +25,13 @@ class WordListScorer:
 
     @property
     def language(self) -> str | None:
-        return "en" if self.pin.model == WORDS else None
+        return ENGLISH if self.pin.model == WORDS else None
 
-    def _files(self) -> hub.ModelFiles:
-        return hub.locate(self.pin.model, self.pin.revision or None)
+    def _files(self, purpose: Purpose | None = None) -> ModelFiles:
+        return hub.locate(self.pin.model, self.pin.revision or None, purpose=purpose)
 
-    def located(self) -> Self:
-        files = self._files()
+    def located(self, purpose: Purpose = "tone") -> Self:
+        files = self._files(purpose)
         return replace(self, pin=Pin(files.name, files.revision, files.kind))
 
     def tone_question(self, scale: ToneScale) -> Question:
@@ -41,7 +42,7 @@ class WordListScorer:
         return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
 
     def load(self, questions: Sequence[Question]) -> None:
-        check_labels(self._files(), for_topics=any(question.asks_relevance for question in questions))
+        self._files("topics" if any(question.asks_relevance for question in questions) else "tone")
 
     def answer(self, request: Request) -> Answers:
         answers = Answers.blank(request)
