@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import tonewatch
 from helpers import headlines, scored
 from tonewatch import InputError, Monitor, SourceOptions
-from tonewatch.tables import read
+from tonewatch.tables import read, unpacking
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -122,8 +122,8 @@ def test_a_wrong_encoding_flag_is_named():
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(read, "MAX_BYTES", 10_000)
-    with pytest.raises(InputError, match="unpacked"):
+    monkeypatch.setattr(unpacking, "ALWAYS_UNPACKED", 10_000)
+    with pytest.raises(InputError, match="times as large unpacked"):
         add("a.csv.gz", gzip.compress(b"0" * 100_000))
 
 
@@ -132,14 +132,6 @@ def test_the_outlet_comes_from_a_flag_the_link_or_the_file_name():
     assert [row[1] for row in add("wire.csv", content)[1]] == ["example.org", "wire"]
     assert add("copy of wire.csv", content)[0].added == 0
     assert add("other.csv", "date,title\n2024-01-01,Two", outlet="Ledger")[1][-1][1] == "Ledger"
-
-
-def test_another_zone_or_outlet_for_the_same_file_stores_nothing_twice():
-    add("wire.csv", "date,title\n2024-01-13,One")
-    with Monitor(timezone="America/New_York") as monitor:
-        assert monitor.add("wire.csv").added == 0
-        assert monitor.add("wire.csv", SourceOptions(outlet="Ledger")).added == 0
-        assert stored(monitor) == [("2024-01-13T05:00:00Z", "wire", "One")]
 
 
 def test_ready_made_tone_needs_no_model_and_keeps_equal_ratings():

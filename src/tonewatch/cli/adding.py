@@ -1,5 +1,6 @@
 """What the commands that take sources share: their flags, and saying what became of each source."""
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 import tonewatch
@@ -9,13 +10,14 @@ from tonewatch.core.errors import InputError
 
 if TYPE_CHECKING:
     from tonewatch.pipeline.ingest.fetching import Fetched
-    from tonewatch.pipeline.ingest.importing import Added
+    from tonewatch.pipeline.ingest.results import Added
 
 SOURCE_HELP = (
-    "A file (CSV, TSV, JSON Lines, Parquet, xlsx, a Telegram export; gzipped or not), a feed or site URL, an OPML "
-    "file, a Telegram @channel, or `starter` for 35 newsrooms."
+    "A file (CSV, TSV, JSON, JSON Lines, Parquet, xlsx, a Telegram export), a folder or a zip of them, a feed or site "
+    "URL, an OPML file, a Telegram @channel, or `starter` for 35 newsrooms."
 )
-
+# More files than this get only their total.
+_MOST_FILES_SHOWN = 5
 
 READING = Group(
     "source",
@@ -36,13 +38,22 @@ COLUMNS = Group(
         "outlet_column": (str, "The outlets' column, if it has an unusual name."),
         "url_column": (str, "The links' column, if it has an unusual name."),
         "score_column": (str, "Take tone from this column, and topics from topic and weight if the file has them."),
+        "keep_dates": (bool, "Keep rows whose date looks like a placeholder, or lies far from all other news."),
+    },
+)
+IMPORTING = Group(
+    "source",
+    "Files",
+    {
+        "timezone": (str, "Zone of times that name none. Default: the file's last, else the zone of the windows."),
+        "dry_run": (bool, "Say what would be added, and store nothing."),
     },
 )
 SOURCES = Group(
     "source",
     "Sources",
     {
-        "outlet": (str, "The outlet of a feed, or of rows that name none. Default: from the feed, link or file name."),
+        "outlet": (str, "The outlet of a feed, or of rows that name none. Default: from the feed or the link."),
         "keyword": (list[str], "Keep only articles with a word that starts so; repeat for more."),
         "since": (str, "Read a Telegram channel from this date on. Default: the last 7 days."),
         "allow_private": (bool, "Let a feed's own host name resolve to a private address."),
@@ -73,21 +84,79 @@ def source_flags(flags: Flags) -> Flags:
 
 
 def add_before_run(monitor: "tonewatch.Monitor", sources: list[str], flags: Flags) -> None:
-    """The first stage of `tonewatch run`."""
-    for name in sources:
-        note(add_summary(monitor.add(name, tonewatch.SourceOptions(**source_flags(flags)))))
+    """The first stage of `tonewatch run`. An index of only some of the sources would mislead, so an error stops it."""
+    results = add_many(monitor, sources, tonewatch.SourceOptions(**source_flags(flags)))
+    for line in add_summary(results):
+        note(line)
+    if failures := errors_of(results):
+        for error in failures[:-1]:
+            note(f"Error: {error}")
+        raise failures[-1]
 
 
-def add_summary(added: "Added") -> str:
-    """Warns of unreadable rows, and returns the counts."""
-    for row in added.unreadable[:3]:
-        note(f"Warning: {added.source}, row {row.row}: {row.reason}.")
-    if added.unreadable:
-        note(f"Warning: the unreadable rows are in {added.unreadable_file}.")
+def add_many(monitor, sources, options):
+    from tonewatch.pipeline.ingest.results import Added
+
+    if hasattr(monitor, "add_many"):
+        return monitor.add_many(sources, options)
+    results = []
+    for source in sources:
+        try:
+            results.append(monitor.add(source, options))
+        except InputError as error:
+            results.append(Added(source, error=error))
+    return results
+
+
+def errors_of(results: Sequence["Added"]) -> list[InputError]:
+    return [file.error for file in _files(results) if file.error]
+
+
+def add_summary(results: Sequence["Added"]) -> Iterator[str]:
+    """Warns of what could not be read, and gives the lines that say what was understood and stored."""
+    from tonewatch.pipeline.ingest.results import total
+
+    files = _files(results)
+    _warn(files)
+    added = [file for file in files if not file.error]
+    if len(added) <= _MOST_FILES_SHOWN:
+        for file in added:
+            yield _counts(file)
+            yield from _understood(file)
+    if len(added) > 1:
+        summed = total(f"All {len(added):,} sources", added)
+        yield _counts(summed)
+        if len(added) > _MOST_FILES_SHOWN:
+            yield from _understood(summed)
+
+
+def _files(results: Sequence["Added"]) -> list["Added"]:
+    return [file for result in results for file in result.files or [result]]
+
+
+def _warn(files: list["Added"]) -> None:
+    faulty = [file for file in files if file.unreadable and not file.error]
+    for file in faulty[:_MOST_FILES_SHOWN]:
+        for row in file.unreadable[:3]:
+            note(f"Warning: {file.source}, row {row.row}: {row.reason}.")
+        if file.unreadable_file:
+            note(f"Warning: the unreadable rows are in {file.unreadable_file}.")
+    if others := faulty[_MOST_FILES_SHOWN:]:
+        note(f"Warning: {len(others):,} more files have unreadable rows, from {others[0].source} on.")
+    if garbled := [file for file in files if file.garbled]:
+        count = sum(file.garbled for file in garbled)
+        note(
+            f"Warning: headlines that have lost a character: {count:,}, first in {garbled[0].source}. Check --encoding."
+        )
+
+
+def _counts(added: "Added") -> str:
     counts = {
-        f"source{'s' * (added.registered > 1)} registered": added.registered,
+        "source registered" if added.registered == 1 else "sources registered": added.registered,
         "added": added.added,
         "already stored or repeated": added.known,
+        "redated": added.redated,
+        "given another outlet": added.renamed,
         "without a keyword": added.filtered,
         "ready-made scores replaced": added.replaced_scores,
         "unreadable": len(added.unreadable),
@@ -95,7 +164,30 @@ def add_summary(added: "Added") -> str:
     shown = [
         f"{count:,} {what}" for what, count in counts.items() if count or (what == "added" and not added.registered)
     ]
-    return f"{added.source}: {', '.join(shown)}."
+    return f"{added.source}: {', '.join(shown)}." + (" Unchanged since the last import." if added.unchanged else "")
+
+
+def _understood(added: "Added") -> Iterator[str]:
+    if added.encoding:
+        yield f"  Encoding: {added.encoding}"
+    if added.columns:
+        yield "  Columns:  " + ", ".join(f"{role} from {name!r}" for role, name in added.columns.items())
+    if added.first and added.last:
+        zone = f"; times without a zone are read in {added.timezone}" if added.timezone else ""
+        yield f"  Dates:    {added.first:%Y-%m-%d %H:%M} to {added.last:%Y-%m-%d %H:%M} UTC{zone}"
+    if added.outlets or added.unnamed:
+        yield f"  Outlets:  {_outlets(added)}"
+    if added.headline:
+        yield f"  Headline: {added.headline[:150]}"
+
+
+def _outlets(added: "Added") -> str:
+    if not added.outlets:
+        return "none, so these articles count as one outlet. To name it, add the file again with --outlet."
+    text = ", ".join(added.outlets[:5])
+    if len(added.outlets) > 5:
+        text += f" and {len(added.outlets) - 5:,} more"
+    return f"{text}; rows without one: {added.unnamed:,}" if added.unnamed else text
 
 
 def fetch_summary(fetched: "Fetched") -> str:

@@ -1,5 +1,8 @@
 """The commands that bring news in."""
 
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -7,37 +10,43 @@ import typer
 import tonewatch
 from tonewatch.cli.adding import (
     COLUMNS,
+    IMPORTING,
     POLLING,
     READING,
     SOURCE_HELP,
     SOURCES,
+    add_many,
     add_summary,
+    errors_of,
     fetch_summary,
     source_flags,
 )
-from tonewatch.cli.options import (
-    STORE,
-    ZONE,
-    Flags,
-    with_flags,
-)
-from tonewatch.cli.terminal import note
+from tonewatch.cli.options import STORE, Flags, with_flags
+from tonewatch.cli.terminal import note, printable
+from tonewatch.core.errors import NoStoreError
 
 app = typer.Typer()
 
 
 @app.command()
-@with_flags(STORE, ZONE, SOURCES, POLLING, COLUMNS, READING)
+@with_flags(STORE, SOURCES, POLLING, IMPORTING, COLUMNS, READING)
 def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argument(help=SOURCE_HELP)]) -> None:
     """Import files, and register feeds and channels. Adding one again stores nothing twice."""
-    failures = 0
-    with tonewatch.Monitor(**settings) as monitor:
-        for name in sources:
-            try:
-                print(add_summary(monitor.add(name, tonewatch.SourceOptions(**source_flags(source)))))
-            except tonewatch.InputError as error:  # the other sources are still added
-                failures += 1
-                note(f"Error: {error}")
+    options = tonewatch.SourceOptions(**source_flags(source))
+    with ExitStack() as stack:
+        try:
+            monitor = tonewatch.Monitor(create=not options.dry_run, **settings)
+        except NoStoreError:  # a dry run starts none
+            scratch = Path(stack.enter_context(TemporaryDirectory()), "dry-run.db")
+            monitor = tonewatch.Monitor(**settings | {"db": scratch})
+        results = add_many(stack.enter_context(monitor), sources, options)
+    for line in add_summary(results):
+        print(printable(line))
+    if options.dry_run:
+        print("This was a dry run, so nothing is stored.")
+    failures = errors_of(results)
+    for error in failures:
+        note(f"Error: {error}")
     raise typer.Exit(1 if failures else 0)
 
 

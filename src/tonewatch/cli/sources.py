@@ -9,6 +9,7 @@ import typer
 import tonewatch
 from tonewatch.cli.options import STORE, AsJson, Db, Flags, with_flags
 from tonewatch.cli.tables import show_json, show_table
+from tonewatch.cli.terminal import printable
 
 app = typer.Typer()
 Names = Annotated[list[str], typer.Argument(help="Ids or addresses, as `tonewatch sources` lists them.")]
@@ -20,7 +21,7 @@ def sources(
     db: Db = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each source's health; or pause, resume, remove, rename, merge and export them."""
+    """Show each source's health; or pause, resume, remove, undo, rename, merge and export them."""
     context.obj = db or context.obj
     if context.invoked_subcommand:
         return
@@ -60,6 +61,34 @@ def remove(settings: Flags, names: Names) -> None:
     _set_status(settings, names, "removed")
 
 
+@app.command()
+@with_flags(STORE)
+def undo(
+    settings: Flags,
+    source: Annotated[
+        str | None, typer.Argument(help="A file, folder, zip or id. Default: all files of the last import.")
+    ] = None,
+) -> None:
+    """Take back an import. Articles that another source also brought stay."""
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        undone = monitor.sources.undo(source)
+    names = ", ".join(undone.sources) if len(undone.sources) <= 3 else f"{len(undone.sources):,} files"
+    print(printable(f"Undid the import of {names}. Articles removed: {undone.removed:,}."))
+    if undone.restored:
+        print(f"Articles that have their earlier time or outlet again: {undone.restored:,}.")
+    if undone.settings:
+        print(f"Settings that are as before: {', '.join(undone.settings)}.")
+
+
+@app.command()
+@with_flags(STORE)
+def prune(settings: Flags) -> None:
+    """Set aside stored articles whose date is a placeholder, such as 1900-01-01, or far from all the others."""
+    with tonewatch.Monitor(create=False, **settings) as monitor:
+        count, file = monitor.sources.prune()
+    print(f"Articles set aside: {count:,}. They are in {file}." if count else "No stored date is out of place.")
+
+
 @app.command("merge", help="Merge the outlet OLD into NEW, for stored and future articles.")
 @app.command("rename", help="Rename the outlet OLD to NEW, for stored and future articles.")
 @with_flags(STORE)
@@ -73,13 +102,17 @@ def rename(settings: Flags, old: str, new: str) -> None:
 def opml(settings: Flags, out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None) -> None:
     """Write the feeds as OPML, without their passwords."""
     with tonewatch.Monitor(create=False, **settings) as monitor:
-        (out.write_bytes if out else sys.stdout.buffer.write)(monitor.sources.opml())
+        document = monitor.sources.opml()
+    if out:
+        out.write_bytes(document)
+    else:
+        sys.stdout.buffer.write(document)
 
 
 def _health_cells(row: dict[str, Any]) -> tuple[object, ...]:
-    success, failure, retry = (
-        row[name] and f"{row[name]:%Y-%m-%d %H:%M}" for name in ("last_success", "last_failure", "next_try")
-    )
-    state = f"{row['health']}, next try {retry}" if retry else row["health"]
-    error = failure and f"{failure} {row['last_error']}"
+    state = row["health"]
+    if row["next_try"]:
+        state += f", next try {row['next_try']:%Y-%m-%d %H:%M}"
+    success = row["last_success"] and f"{row['last_success']:%Y-%m-%d %H:%M}"
+    error = row["last_failure"] and f"{row['last_failure']:%Y-%m-%d %H:%M} {row['last_error']}"
     return row["id"], row["source"], row["outlet"], state, row["items_per_day"], success, error

@@ -6,12 +6,17 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
+from tonewatch.core.text import has_any_term, searchable
+
 MAX_TITLE = 100_000
+MAX_NAME = 200  # of an outlet or a topic
 _PUNCTUATION = dict.fromkeys("'\"\u2018\u2019\u201c\u201d", "") | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014", "-")
 
 
 def hashed(texts: pl.Series) -> pl.Series:
     """A 63-bit hash that is the same on every machine and in every release, which Polars' own is not."""
+    if texts.null_count() == len(texts):
+        return texts.cast(pl.Int64)
     digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts.fill_null("").to_list()])
     return pl.Series(texts.name, np.frombuffer(digests, ">u8") >> 1, pl.Int64).set(texts.is_null(), None)
 
@@ -23,22 +28,20 @@ def folded(text: pl.Expr) -> pl.Expr:
 
 def text_hashes(titles: pl.Series) -> pl.Series:
     """Stores keep this hash and that of `identity_key`, so a change to either needs a migration."""
-    return hashed(
-        titles.to_frame("title").lazy().select(folded(pl.col("title"))).collect(engine="streaming").to_series()
-    )
+    return hashed(pl.select(folded(pl.lit(titles))).to_series().alias("title"))
 
 
 def identity_key() -> pl.Expr:
-    """One outlet, one second, one title."""
-    return pl.concat_str(folded(pl.col("outlet")), pl.col("published").dt.epoch("s"), "text_hash", separator="\x1f")
+    return key_of(pl.col("outlet"), pl.col("published").dt.epoch("s"), pl.col("text_hash"))
+
+
+def key_of(outlet: pl.Expr, seconds: pl.Expr, text_hash: pl.Expr, item: pl.Expr | None = None) -> pl.Expr:
+    """One outlet, one second, one title; and for a rating, whatever else keeps it apart."""
+    parts = [folded(outlet), seconds, text_hash, *([] if item is None else [item])]
+    return pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
 
 
 def mentions(keywords: Sequence[str]) -> pl.Expr:
     """Whether a word of the title or summary starts with a keyword: tariff finds Tariffs, but oil not turmoil."""
-    patterns = [
-        # Scripts without letter case mostly have no spaces between words either.
-        (r"\b" if keyword[0].lower() != keyword[0].upper() else "") + pl.escape_regex(keyword)
-        for keyword in pl.DataFrame({"word": keywords}).select(folded(pl.col("word")).str.strip_chars())["word"]
-        if keyword
-    ]
-    return folded(pl.concat_str("title", "summary", separator=" ", ignore_nulls=True)).str.contains("|".join(patterns))
+    terms = [f"{keyword}*" for keyword in keywords]
+    return has_any_term(searchable(pl.col("title")), terms) | has_any_term(searchable(pl.col("summary")), terms)

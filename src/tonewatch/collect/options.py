@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
+from tonewatch.collect.identity import MAX_NAME
+from tonewatch.core.calendar import Calendar
 from tonewatch.core.errors import InputError
+from tonewatch.core.text import searchable_terms
 from tonewatch.tables.dates import DateOrder
 from tonewatch.tables.numerals import Scale
 
@@ -31,10 +34,17 @@ class SourceOptions:
     date_order: DateOrder | None = None
     encoding: str | None = None
     sheet: str | None = None
+    keep_dates: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.keywords, str) or not all(keyword.strip() for keyword in self.keywords):
             raise InputError("keywords is a list of words or phrases, none of them blank.")
+        if self.keywords and not all(searchable_terms(self.keywords)):
+            raise InputError("Each of the keywords needs a letter or a digit.")
+        if len(self.outlet or "") > MAX_NAME:
+            raise InputError(f"An outlet's name has at most {MAX_NAME} characters.")
+        if self.timezone is not None:
+            Calendar(timezone=self.timezone)  # refuses an unknown zone
 
     @property
     def since_seconds(self) -> int:

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tonewatch.collect.identity import identity_key
+from tonewatch.collect.identity import MAX_NAME
 from tonewatch.collect.options import SourceOptions
-from tonewatch.core.errors import InputError
 from tonewatch.core.text import tidy
 from tonewatch.scoring.questions import PAPER_TOPICS
 from tonewatch.tables import inputs
@@ -21,7 +20,7 @@ _PAPER_IDS = {name_key(description): name for name, description in PAPER_TOPICS.
 
 class ReadyMade(NamedTuple):
     scorer: str  # the column's name, which keeps different scorers apart
-    columns: pl.DataFrame  # score, item; then topic and weight, or a column per topic
+    columns: pl.DataFrame  # score, id; then topic and weight, or a column per topic
     problems: list[Problem]
 
 
@@ -33,61 +32,55 @@ def ready_made(table: Table, options: SourceOptions) -> ReadyMade | None:
 
 def _from_score_column(table: Table, name: str, options: SourceOptions) -> ReadyMade:
     score_cells = table.require([name])
-    topic, weight_cells = table.find(["topic"]), table.find(inputs.COLUMNS["weight"])
-    score, *weights = parse_numbers(score_cells, *([] if weight_cells is None else [weight_cells]))
+    weight_cells = table.find(inputs.COLUMNS["weight"])
+    if weight_cells is None:
+        weight_cells = pl.ones(len(score_cells), eager=True)
+    score, weight = parse_numbers(score_cells, weight_cells)
     score, outside, problem = to_tone(score, options.scale)
     table.refuse(outside, score_cells, problem)  # the other rows are then on the wrong scale too
-    if len(score) and score.is_null().all():
-        raise InputError(f"{table.source}: no value in the column {score_cells.name!r} is a number.")
-    problems = [(score.is_null() & ~is_missing(score_cells), score_cells, "is not a number")]
-    columns = {"score": score, "item": tidy(table.find_or_empty(("article", "id")))}
-    if topic is not None:
-        columns |= {"topic": tidy(topic), "weight": weights[0] if weights else pl.ones(len(score), eager=True)}
-        if weight_cells is not None:
-            bad = ~(columns["weight"] >= 0).fill_null(False) & columns["topic"].is_not_null()
-            problems.append((bad, weight_cells, "is not a number of 0 or more"))
+    problems = [Problem(score.is_null() & ~is_missing(score_cells), score_cells, "is not a number")]
+    columns = {"score": score, "id": tidy(table.find_or_empty(("article", "id")))}
+    if (topic_cells := table.find(["topic"])) is not None:
+        topic = tidy(topic_cells)
+        columns |= {"topic": topic, "weight": weight}
+        bad_weight = ~(weight >= 0).fill_null(False) & topic.is_not_null()
+        problems.append(Problem(bad_weight, weight_cells, "is not a number of 0 or more"))
+        problems.append(Problem(topic.str.len_chars() > MAX_NAME, topic_cells, f"is over {MAX_NAME} characters"))
     return ReadyMade(name_key(name), pl.DataFrame(columns), problems)
 
 
 def _from_dataset(table: Table) -> ReadyMade:
     """Every further column that holds probabilities is a topic. An unscored post has empty cells."""
     fixed = {name_key(name) for name in _DATASET}
-    names = ["positive", "negative", *(name for name in table.header if name_key(name) and name_key(name) not in fixed)]
-    cells = [table.require([name]) for name in names]
-    columns, problems = {}, []
-    for position, (column, values) in enumerate(zip(cells, parse_numbers(*cells), strict=True)):
+    others = [name for name in table.header if name_key(name) and name_key(name) not in fixed]
+    cells = [table.require([name]) for name in ("positive", "negative", *others)]
+    columns = {}
+    problems = []
+    for column, values in zip(cells, parse_numbers(*cells), strict=True):
         bad = ~values.is_between(0, 1).fill_null(False) & ~is_missing(column)
-        if position < 2 or bad.sum() < values.count() / 2:
-            columns[names[position] if position < 2 else TOPIC + _PAPER_IDS.get(name_key(column.name), column.name)] = (
-                values
-            )
-            problems.append((bad, column, "is not a probability"))
-    score = columns.pop("positive") - columns.pop("negative")
-    return ReadyMade(
-        "positive-negative", pl.DataFrame({"score": score, "item": tidy(table.require(["id"])), **columns}), problems
-    )
+        key = name_key(column.name)
+        if key in fixed:
+            columns[key] = values
+        elif bad.sum() < values.count() / 2:
+            columns[TOPIC + _PAPER_IDS.get(key, column.name[:MAX_NAME])] = values
+        else:
+            continue
+        problems.append(Problem(bad, column, "is not a probability"))
+    columns["score"] = columns.pop("positive") - columns.pop("negative")
+    columns["id"] = tidy(table.require(["id"]))
+    return ReadyMade("positive-negative", pl.DataFrame(columns), problems)
 
 
-def ready_made_key(columns: list[str]) -> pl.Expr:
-    """Like `identity_key`, but rows that share one are separate articles if their ids, or else their scores, differ."""
-    # With neither an id nor a title, equal rows are separate ratings.
-    occurrence = pl.int_range(pl.len()).over("outlet", "published", "score", *{"topic"} & set(columns))
-    untitled = pl.coalesce("item", pl.format("{}#{}", pl.col("score").fill_null(float("nan")), occurrence))
-    number = pl.coalesce("item", pl.col("score").cast(pl.String)).rank("dense").over(identity_key())
-    suffix = pl.when(pl.col("title").is_null()).then(untitled).when(number > 1).then(number.cast(pl.String))
-    return pl.concat_str(identity_key(), suffix, separator="\x1f", ignore_nulls=True)
+def topics_of(rows: pl.DataFrame) -> dict[int, set[str]]:
+    """By the rows' `file`."""
+    named = relevances(rows, ["file"]).drop_nulls().group_by("file").agg(pl.col("topic").unique())
+    return {file: set(topics) for file, topics in named.iter_rows()}
 
 
-def relevances(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """`id, value` for each ready-made topic."""
-    tables = {
-        name.removeprefix(TOPIC): rows.select("id", value=name) for name in rows.columns if name.startswith(TOPIC)
-    }
+def relevances(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """The `keys`, then `topic, value`, for each ready-made topic of each row."""
     if "topic" in rows:
-        parts = (
-            rows.drop_nulls("topic")
-            .select("topic", "id", value="weight")
-            .partition_by("topic", as_dict=True, include_key=False)
-        )
-        tables |= {topic: part for (topic,), part in parts.items()}
-    return tables
+        return rows.drop_nulls("topic").select(*keys, "topic", value="weight")
+    wide = {name: name.removeprefix(TOPIC) for name in rows.columns if name.startswith(TOPIC)}
+    long = rows.select(*keys, *wide).unpivot(index=keys, variable_name="topic")
+    return long.with_columns(pl.col("topic").str.strip_prefix(TOPIC), pl.col("value").cast(pl.Float64))

@@ -18,7 +18,9 @@ def copy_store(source: Database, target: Database) -> dict[str, int]:
         for table in metadata.sorted_tables:
             rows = select(table).order_by(*table.primary_key)
             if any(isinstance(column.type, JSON) for column in table.c):  # the small tables
-                copied = [writing.execute(insert(table).values(dict(row))) for row in reading.execute(rows).mappings()]
+                copied = [row._asdict() for row in reading.execute(rows)]
+                if copied:
+                    writing.execute(insert(table), copied)
                 counts[table.name] = len(copied)
             else:
                 frames = stream_frames(reading, rows, 20 if table is vintages else 50_000)

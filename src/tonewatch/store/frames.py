@@ -1,6 +1,5 @@
 """Moving frames in and out of a store, by each engine's fastest way."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Select, Ta
 from sqlalchemy.dialects import postgresql, sqlite
 
 _CHUNK = 50_000
+_SQLITE_PARAMETERS = 999  # the least that any build allows in one statement
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 Query = Select[*tuple[Any, ...]]
@@ -30,8 +30,11 @@ def _schema(query: Query) -> dict[str, Any]:
 def read_frame(connection: Connection, query: Query) -> pl.DataFrame:
     # The driver's plain tuples skip a Row object for each of millions of scores.
     with connection.execute(query) as result:
-        chunks, schema = iter(lambda: result.cursor.fetchmany(_CHUNK), []), _schema(query)
-        return pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(rows, schema, orient="row") for rows in chunks)])
+        schema = _schema(query)
+        frames = [pl.DataFrame(schema=schema)]
+        while rows := result.cursor.fetchmany(_CHUNK):
+            frames.append(pl.DataFrame(rows, schema, orient="row"))
+        return pl.concat(frames)
 
 
 def stream_frames(connection: Connection, query: Query, rows: int = _CHUNK) -> Iterator[pl.DataFrame]:
@@ -51,10 +54,17 @@ def read_matching(connection: Connection, query: Query, column: Column[Any], val
 
 def among(connection: Connection, column: Column[Any], values: pl.Series) -> ColumnElement[bool]:
     """For integers."""
-    listed = json.dumps(values.drop_nulls().unique().sort().to_list())
+    listed = "[" + values.drop_nulls().unique().sort().cast(pl.String).str.join(",").item() + "]"
     if is_sqlite(connection):
         return column.in_(select(func.json_each(listed).table_valued("value").c.value))
     return column.in_(select(func.unnest(cast(func.translate(listed, "[]", "{}"), postgresql.ARRAY(BigInteger)))))
+
+
+def update_rows(connection: Connection, table: Table, keys: dict[str, str], frame: pl.DataFrame) -> None:
+    """`keys` pairs the table's columns with the frame's that find a row. The frame's other columns are set."""
+    if len(frame):
+        found = (table.c[column] == bindparam(name) for column, name in keys.items())
+        connection.execute(table.update().where(*found), frame.to_dicts())
 
 
 def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, replace: bool = False) -> int:
@@ -71,9 +81,7 @@ def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, re
     # SQLite's driver binds None and booleans several times slower than numbers.
     frame = frame.drop(column.name for column in frame if column.null_count() == len(frame))
     if is_sqlite(connection):
-        compiled = statement.compile(connection, column_keys=frame.columns)
-        chunks = frame.cast({pl.Boolean: pl.Int8}).select(compiled.positiontup).iter_slices(_CHUNK)
-        return sum(connection.exec_driver_sql(str(compiled), chunk.rows()).rowcount for chunk in chunks)
+        return _insert_in_sqlite(connection, statement, frame)
     arrays = (bindparam(f"all_{name}", type_=postgresql.ARRAY(table.c[name].type)) for name in frame.columns)
     from_arrays = statement.from_select(frame.columns, select(*map(func.unnest, arrays)), include_defaults=False)
     counted = from_arrays.execution_options(preserve_rowcount=True)
@@ -81,3 +89,21 @@ def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, re
         connection.execute(counted, {f"all_{column.name}": column.to_list() for column in chunk}).rowcount
         for chunk in frame.iter_slices(_CHUNK)
     )
+
+
+def _insert_in_sqlite(connection: Connection, statement: Any, frame: pl.DataFrame) -> int:
+    """Many rows to a statement, since running one costs as much as storing a row."""
+    compiled = statement.compile(connection, column_keys=frame.columns)
+    frame = frame.cast({pl.Boolean: pl.Int8}).select(compiled.positiontup)
+    one_row = f"({', '.join('?' * frame.width)})"
+    step = _SQLITE_PARAMETERS // frame.width * frame.width
+    inserted = 0
+    for chunk in frame.iter_slices(_CHUNK):
+        values: list[Any] = [None] * (chunk.height * chunk.width)
+        for place, column in enumerate(chunk):
+            values[place :: chunk.width] = column.to_list()
+        parts = [tuple(values[start : start + step]) for start in range(0, len(values), step)]
+        for same_length in filter(None, (parts[:-1], parts[-1:])):
+            sql = str(compiled).replace(one_row, ", ".join([one_row] * (len(same_length[0]) // chunk.width)), 1)
+            inserted += connection.exec_driver_sql(sql, same_length).rowcount
+    return inserted

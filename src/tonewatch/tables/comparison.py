@@ -25,7 +25,8 @@ def outside_series(source: Any, order: DateOrder | None = None) -> pl.DataFrame:
     others = [name for name in table.header if name and name != dates.name]
     if (cells := table.find(others if len(others) == 1 else ["value"])) is None:
         raise InputError(f"{table.source} needs one column beside its dates, or else one named value.")
-    days, (values,) = first_days(dates, order), parse_numbers(cells)
+    days = first_days(dates, order)
+    (values,) = parse_numbers(cells)
     table.refuse(days.is_null() | (days.dtype != pl.Date), dates, "is not a date")
     gaps = is_missing(cells) | (tidy(cells) == ".")  # as FRED writes a gap
     table.refuse(values.is_null() & ~gaps, cells, "is not a number")

@@ -13,8 +13,15 @@ from tonewatch.core.errors import InputError
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 INSTANT = pl.Datetime("us", "UTC")
-# Bare numbers in this range are spreadsheet serial days (1954 to 2064).
-SERIAL_DAYS = (20_000, 60_000)
+# Bare numbers in this range are a spreadsheet's days, from 1973 to 2064.
+_SERIAL_DAYS = (27_000, 60_000)
+_SERIAL_DAY_OF_1970 = 25_569
+# Smaller ones are also recent days as Stata, SAS and R count them.
+_UNCLEAR_DAYS = (10_000, _SERIAL_DAYS[0] - 1)
+UNCLEAR_DAY = (
+    "is an ambiguous day number: Excel counts from 1900, Stata and SAS from 1960, and R from 1970. "
+    "Save the column as dates, such as 2024-01-31"
+)
 
 _HOURS = {
     "UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2,
@@ -30,6 +37,22 @@ _MONTHS = {
     "mai": "May", "mag": "May", "mei": "May", "juin": "Jun", "giu": "Jun", "juil": "Jul", "lug": "Jul", "ago": "Aug",
     "aou": "Aug", "set": "Sep", "out": "Oct", "okt": "Oct", "ott": "Oct", "dez": "Dec", "dic": "Dec",
 } | {month.lower(): month for month in _ENGLISH_MONTHS}  # fmt: skip
+_WEEKDAYS = (
+    "(mon|tues|wednes|thurs|fri|satur|sun)day|(mon|diens|donners|frei|sams|sonn)tag|mittwoch|"
+    "(maan|dins|woens|donder|vrij|zater|zon)dag|(lun|mar|mercre|jeu|vendre|same)di|dimanche|"
+    "lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]bado|domingo|(lune|marte|mercole|giove|vener)d[iì]|sabato|domenica"
+)
+# What archives and services write around a date, and what is put in its place.
+_REWRITES = {
+    rf"(?i)\b({_WEEKDAYS})\b,? *": "",
+    r"^[\p{L}-]+\.?, *(\d{1,2}\.? )": "$1",  # any other weekday before a day
+    r"(?i)(\d{4}|[AP]M),? [^\d]*\b(edition|final)\b.*$": "$1",
+    r"\b([ECMP])(?:astern|entral|ountain|acific)(?: Standard| Daylight)? Time$": "${1}T",
+    r"^(\d\d)/(\d\d)/(\d{4}), (.* [AP]M), \+0000 UTC$": "$3-$1-$2 $4 UTC",  # Google News, which is month first
+    r"([-+]\d{4}) [A-Z]{3,4}$": "$1",
+    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(Z?)$": "$1-$2-${3}T$4:$5:$6$7",
+    r"( Uhr|[, ]+)$": "",
+}
 _NUMERIC_DATE = r"(?:^|\s)(?<a>\d{1,2})(?<mark>[/.\- ]) ?(?<b>\d{1,2})[/.\- ] ?(?<c>\d{4}|\d{2})(?:$|[\sT,])"
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
 _LONGEST = 100
@@ -57,6 +80,42 @@ def parse_instants(
     return instants
 
 
+def is_unclear_day(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).cast(pl.Float64, strict=False).is_between(*_UNCLEAR_DAYS)
+
+
+def order_examples(column: pl.Series) -> pl.Series:
+    """A few dates such as 31/01/2024 that say as much about the order of day and month as the whole column."""
+    text = column.cast(pl.String)
+    found = _numeric_parts(_rewritten(text.filter(text.str.contains(_NUMERIC_DATE)).unique(maintain_order=True)))
+    kind = pl.struct(
+        "mark",
+        day_first=pl.col("a") > 12,
+        month_first=pl.col("b") > 12,
+        same=pl.col("a") == pl.col("b"),
+        year_digits=pl.col("c").str.len_chars(),
+    )
+    return found.drop_nulls("a").filter(kind.is_first_distinct())["text"]
+
+
+def settle_order(examples: pl.Series) -> DateOrder:
+    """The one order that dates such as 31/01/2024 allow."""
+    found = _numeric_parts(examples)
+    day_first = found.filter(pl.col("a") > 12)["text"]
+    month_first = found.filter(pl.col("b") > 12)["text"]
+    advice = "Say which with --date-order dmy, mdy or ymd."
+    if (found["mark"] == "-").all() and (found["c"].str.len_chars() == 2).all():
+        raise InputError(f"The date {found['text'][0]!r} could begin or end with its year. {advice}")
+    if len(day_first) and len(month_first):
+        raise InputError(f"The dates {day_first[0]!r} and {month_first[0]!r} differ in their order. {advice}")
+    if len(month_first):
+        return "mdy"
+    unclear = found.filter(pl.col("a") != pl.col("b"), pl.col("mark") != ".")["text"]  # dots go with day first
+    if len(unclear) and not len(day_first):
+        raise InputError(f"The date {unclear[0]!r} could be day first or month first. {advice}")
+    return "dmy"
+
+
 def _localise(naive: pl.Series, zone: str) -> pl.Series:
     """A repeated hour is read as its first pass, and a skipped one as the hour after."""
 
@@ -77,16 +136,22 @@ def _from_iso(text: pl.Series, zone: str) -> pl.Series:
 
 def _from_other(text: pl.Series, zone: str, order: DateOrder | None, skip_ambiguous: bool) -> pl.Series:
     number = text.cast(pl.Float64, strict=False)
-    words = _year_first(_in_english(text.str.normalize("NFKC")), order, skip_ambiguous)
+    words = _year_first(_in_english(_rewritten(text)), order, skip_ambiguous)
     instants = _from_number(number, zone).fill_null(_from_iso(words, zone)).fill_null(_from_email(words))
     open_rows = (instants.is_null() & number.is_null() & words.is_not_null()).arg_true()
     spelled = [_from_words(value, ZoneInfo(zone)) for value in words.gather(open_rows)]
     return instants.scatter(open_rows, pl.Series(spelled, dtype=INSTANT)) if spelled else instants
 
 
+def _rewritten(text: pl.Series) -> pl.Series:
+    plain = pl.first().str.normalize("NFKC").str.strip_chars()
+    for pattern, replacement in _REWRITES.items():
+        plain = plain.str.replace(pattern, replacement)
+    return text.to_frame().select(plain).to_series()
+
+
 def _in_english(text: pl.Series) -> pl.Series:
-    """Drop a leading weekday, and translate the month of a date that is written day first."""
-    text = text.str.replace(r"^[\p{L}-]+\.?, *(\d{1,2}\.? )", "$1")
+    """Translate the month of a date that is written day first."""
     parts = text.str.extract_groups(
         r"^(?<day>\d{1,2})\.? (?:de )?(?<month>\p{L}+)\.? (?:de )?(?<rest>.*)"
     ).struct.unnest()
@@ -102,13 +167,14 @@ def _from_email(text: pl.Series) -> pl.Series:
 
 
 def _from_number(number: pl.Series, zone: str) -> pl.Series:
-    """Serial days, 20240131, 20240131235900, or Unix time from 1973 on in seconds down to nanoseconds."""
+    """Serial days, 20240131, 202401312359, 20240131235900, or Unix time from 1973 on in seconds down to nanoseconds."""
     value = pl.first()
     digits = value.cast(pl.Int64, strict=False).cast(pl.String)
-    serial_seconds = ((pl.when(value.is_between(*SERIAL_DAYS)).then(value) - 25_569) * 86_400).round()
+    serial_seconds = ((pl.when(value.is_between(*_SERIAL_DAYS)).then(value) - _SERIAL_DAY_OF_1970) * 86_400).round()
     local = pl.coalesce(
         (serial_seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us")),
         digits.str.extract(r"^(\d{8})$").str.to_datetime("%Y%m%d", time_unit="us", strict=False),
+        digits.str.extract(r"^((?:19|20)\d{10})$").str.to_datetime("%Y%m%d%H%M", time_unit="us", strict=False),
         digits.str.extract(r"^(\d{14})$").str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False),
     )
     unix = pl.coalesce(
@@ -118,38 +184,27 @@ def _from_number(number: pl.Series, zone: str) -> pl.Series:
     return _localise(both["local"], zone).fill_null(both["unix"])
 
 
+def _numeric_parts(text: pl.Series) -> pl.DataFrame:
+    """`a, mark, b, c` of a/b/c, beside the `text`."""
+    parts = text.str.extract_groups(_NUMERIC_DATE).struct.unnest()
+    return parts.with_columns(pl.col("a", "b").cast(pl.Int32, strict=False), text=text)
+
+
 def _year_first(text: pl.Series, order: DateOrder | None, skip_ambiguous: bool) -> pl.Series:
     """Rewrite 31/01/2024 and its kin as 2024-01-31, in the one order that the whole column allows."""
-    parts = (
-        text.str.extract_groups(_NUMERIC_DATE).struct.unnest().with_columns(pl.col("a", "b").cast(pl.Int32), text=text)
-    )
+    parts = _numeric_parts(text)
     found = parts.drop_nulls("a")
     if found.is_empty():
         return text
     if skip_ambiguous:  # dateutil reads the others rightly
         unclear = (pl.max_horizontal("a", "b") <= 12) & (pl.col("a") != pl.col("b"))
         return parts.select(pl.when(unclear).then(None).otherwise("text")).to_series()
-    order = order or _settle_order(found)
+    order = order or settle_order(found["text"])
     year, month, day = (pl.col("abc"[order.index(field)]).cast(pl.Int32) for field in "ymd")
     year = pl.when(year < 70).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
     rest = pl.col("text").str.replace(_NUMERIC_DATE, " ").str.strip_chars()
     rewritten = pl.format("{}-{}-{} {}", year, *(part.cast(pl.String).str.zfill(2) for part in (month, day)), rest)
     return parts.select(pl.coalesce(rewritten.str.strip_chars(), "text")).to_series()
-
-
-def _settle_order(found: pl.DataFrame) -> DateOrder:
-    day_first, month_first = found.filter(pl.col("a") > 12)["text"], found.filter(pl.col("b") > 12)["text"]
-    advice = "Say which with --date-order dmy, mdy or ymd."
-    if (found["mark"] == "-").all() and (found["c"].str.len_chars() == 2).all():
-        raise InputError(f"The date {found['text'][0]!r} could begin or end with its year. {advice}")
-    if len(day_first) and len(month_first):
-        raise InputError(f"The dates {day_first[0]!r} and {month_first[0]!r} differ in their order. {advice}")
-    if len(month_first):
-        return "mdy"
-    unclear = found.filter(pl.col("a") != pl.col("b"), pl.col("mark") != ".")["text"]  # dots go with day first
-    if len(unclear) and not len(day_first):
-        raise InputError(f"The date {unclear[0]!r} could be day first or month first. {advice}")
-    return "dmy"
 
 
 def _from_words(text: str, zone: tzinfo) -> datetime | None:

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.core.errors import InputError, NotEnoughDataError, TonewatchWarning
 from tonewatch.core.text import one_spelling, tidy
 from tonewatch.tables.columns import OUTLET, PUBLISHED, TITLE, Table
-from tonewatch.tables.dates import SERIAL_DAYS, DateOrder, parse_instants
+from tonewatch.tables.dates import UNCLEAR_DAY, DateOrder, is_unclear_day, parse_instants
 from tonewatch.tables.numerals import Scale, is_missing, parse_numbers, to_tone
+from tonewatch.tables.strays import stray_days
 
 # The topic of articles that have none.
 ALL = "all"
@@ -26,6 +27,8 @@ COLUMNS = {
 }
 # Clocks and time zones can put real news this far ahead.
 FUTURE_SLACK = timedelta(days=2)
+# Smaller labels number the windows, and larger ones are dates.
+_MOST_WINDOW_NUMBERS = 20_000
 
 
 def is_window_table(table: Table) -> bool:
@@ -57,15 +60,18 @@ def window_table(table: Table, scale: Scale | None, order: DateOrder | None) -> 
     repeated = ~frame.select("window", "topic").to_struct().is_first_distinct()
     if repeated.any():
         table.refuse(repeated, labels, f"is repeated for the topic {frame['topic'].filter(repeated)[0]!r}")
-    return frame
+    return _without_strays(frame, "window", table.source) if window.dtype == pl.Date else frame
 
 
 def scored_articles(
     table: Table, scale: Scale | None, order: DateOrder | None, timezone: str, now: datetime
 ) -> pl.DataFrame:
     """`published, score, topic, weight`, and what else the model can use. Unscored rows are passed over."""
-    times, score_cells = table.require(PUBLISHED), table.require(COLUMNS["score"])
+    times = table.require(PUBLISHED)
+    score_cells = table.require(COLUMNS["score"])
     published = parse_instants(times, timezone, order)
+    if published.has_nulls():
+        table.refuse(is_unclear_day(times), times, UNCLEAR_DAY)
     table.refuse(published.is_null(), times, "is not a date")
     table.refuse(published > now + FUTURE_SLACK, times, "is in the future")
     optional = {
@@ -92,8 +98,24 @@ def scored_articles(
     frame = pl.DataFrame(
         {"published": published, "topic": _topics(table), **numbers, **_labels(table, timezone, order)}
     ).filter(~unscored)
-    frame = frame.with_columns(pl.col("score").fill_null(math.nan))
+    frame = _without_strays(frame, "published", table.source).with_columns(pl.col("score").fill_null(math.nan))
     return frame if "weight" in numbers else frame.with_columns(weight=1.0)
+
+
+def _without_strays(frame: pl.DataFrame, column: str, source: str) -> pl.DataFrame:
+    day = pl.col(column).dt.epoch("d")
+    # An article has a row for each of its topics.
+    counts = frame.group_by("topic", day=day).len().group_by("day").agg(articles=pl.col("len").max())
+    is_stray = day.is_in(stray_days(counts))
+    strays = frame.filter(is_stray)[column].dt.to_string("%Y-%m-%d")
+    if strays.is_empty():
+        return frame
+    which = f"{len(strays):,} in {source}, such as {strays[0]}"
+    if len(strays) == len(frame):
+        raise InputError(f"Every date is a placeholder: {which}.")
+    message = f"Rows whose date is a placeholder, or lies far from all the others, are set aside: {which}."
+    warnings.warn(message, TonewatchWarning, stacklevel=3)
+    return frame.filter(~is_stray)
 
 
 def _labels(table: Table, timezone: str, order: DateOrder | None) -> dict[str, pl.Series]:
@@ -102,6 +124,10 @@ def _labels(table: Table, timezone: str, order: DateOrder | None) -> dict[str, p
         labels["outlet"] = one_spelling(tidy(outlets).fill_null("unnamed"))
     if (titles := table.find(TITLE)) is not None:
         labels["title"] = titles
+    if (copies := table.find(["copy"])) is not None:
+        spelled = tidy(copies).str.to_lowercase()
+        if spelled.drop_nulls().is_in(["true", "false"]).all():  # a column of this name may also hold an article's text
+            labels["copy"] = spelled.eq_missing("true")
     if (times := table.find(["known"])) is not None:
         labels["known"] = parse_instants(times, timezone, order)
         table.refuse(labels["known"].is_null() & ~is_missing(times), times, "is not a date")
@@ -114,7 +140,7 @@ def _topics(table: Table) -> pl.Series:
         return pl.repeat(ALL, len(table.cells), eager=True)
     topics = tidy(column)
     table.refuse(topics.is_null(), column, "names no topic")
-    return topics
+    return one_spelling(topics)
 
 
 def first_days(labels: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -125,7 +151,7 @@ def first_days(labels: pl.Series, order: DateOrder | None) -> pl.Series:
     if not (days := text.str.to_date("%Y-%m-%d", strict=False)).has_nulls() and (text.str.len_bytes() == 10).all():
         return days
     number = text.cast(pl.Float64, strict=False)
-    if (number.abs() < SERIAL_DAYS[0]).sum() > len(text) / 2:
+    if (number.abs() < _MOST_WINDOW_NUMBERS).sum() > len(text) / 2:
         return number.cast(pl.Int64, strict=False).set(number != number.floor(), None)
     if (text.str.contains(r"^\d{4}-W\d\d$")).all():
         return (text + "-1").str.to_date("%G-W%V-%u", strict=False)

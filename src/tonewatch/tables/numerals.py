@@ -21,16 +21,13 @@ def is_missing(column: pl.Series) -> pl.Series:
 def parse_numbers(*columns: pl.Series) -> list[pl.Series]:
     """Finite numbers, or null. The columns settle the decimal mark together; if they cannot, `1,234` stays null."""
     texts = {index: _text(column) for index, column in enumerate(columns) if not column.dtype.is_numeric()}
-    marks = [
-        (decimal, group)
-        for decimal, group in ((".", ","), (",", "."))
-        if any(_proves_mark(text, decimal) for text in texts.values())
-    ]
+    marks = [mark for mark in ".," if any(_proves_mark(text, mark) for text in texts.values())]
     numbers = []
     for index, column in enumerate(columns):
         values = texts.get(index, column)
         if index in texts and len(marks) == 1:
-            decimal, group = marks[0]
+            decimal = marks[0]
+            group = "," if decimal == "." else "."
             grouped = values.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{group} ']\d{{3}})+([{decimal}]\d*)?$")
             values = values.str.replace_all(f"[{group} ']", "").zip_with(grouped, values).str.replace(",", ".")
         values = values.cast(pl.Float64, strict=False)

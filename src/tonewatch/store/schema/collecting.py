@@ -5,6 +5,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -58,6 +59,7 @@ articles = Table(
     Column("language", Text),  # null until examined
     # The outlet is only a file's name, which labels the article but never enters the index.
     Column("unnamed", Boolean, nullable=False, server_default=false()),
+    Column("item", BigInteger),  # a hash of what keeps a rating apart from others of its outlet, second and title
     Index(None, "story", "published"),
 )
 
@@ -67,7 +69,7 @@ sightings = Table(
     metadata,
     Column("key", BigInteger, primary_key=True),
     Column("source_id", ForeignKey("sources.id"), primary_key=True),
-    Column("article", ForeignKey("articles.identity"), nullable=False),
+    Column("article", ForeignKey("articles.identity"), nullable=False, index=True),
     Column("guid", BigInteger),
     sqlite_with_rowid=False,
 )
@@ -77,4 +79,82 @@ outlet_aliases = Table(
     metadata,
     Column("alias", Text, primary_key=True),
     Column("outlet", Text, nullable=False),
+)
+
+# What each source has shown, by day for the newest days and in one row of day 0 for the rest.
+activity = Table(
+    "activity",
+    metadata,
+    Column("source_id", ForeignKey("sources.id"), primary_key=True),
+    Column("day", BigInteger, primary_key=True),
+    Column("articles", BigInteger, nullable=False),
+    Column("oldest", BigInteger, nullable=False),
+    Column("newest", BigInteger, nullable=False),
+    Column("outlet", Text),  # null if there are several
+)
+
+# Each time that a file was read. The files of one command are undone together.
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source_id", ForeignKey("sources.id"), nullable=False, index=True),
+    Column("command", Integer, nullable=False),
+    Column("label", Text, nullable=False),  # for the articles that name no outlet
+    Column("digest", Text),  # of the file; null for what was imported before imports were recorded
+    Column("options", Text),  # a digest too; null if the file must be read again
+    Column("timezone", Text),
+    Column("outlet", Text),
+    Column("articles", BigInteger, nullable=False),
+    Column("stray_days", JSON, nullable=False),
+    Column("topics", JSON, nullable=False),  # ready-made ones, as this file spells them
+    Column("implied_settings", JSON, nullable=False),
+    Column("displaced_settings", JSON, nullable=False),  # the user's own, which the implied ones replaced
+)
+
+# Which article each row of a file is. A key is a hash of the row as written, so it holds in any time zone.
+# A feed has claims too, on the articles that another source owns. An article stays for as long as it is claimed.
+# These tables have no foreign keys, which would slow every import for the sake of a rare undo.
+claims = Table(
+    "claims",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("source_id", Integer, primary_key=True),
+    Column("article", BigInteger, nullable=False),  # its identity
+    Column("import_id", Integer),  # the first that brought the row
+    sqlite_with_rowid=False,
+)
+
+# The ready-made scores that each import gave a row. An article's score is the latest of those that claim it.
+claimed_scores = Table(
+    "claimed_scores",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("source_id", Integer, primary_key=True),
+    Column("question_id", Integer, primary_key=True),
+    Column("import_id", Integer, primary_key=True),
+    Column("value", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# What a row was, before an import gave it another time or outlet.
+moves = Table(
+    "moves",
+    metadata,
+    Column("import_id", Integer, primary_key=True),
+    Column("key", BigInteger, primary_key=True),
+    Column("old_key", BigInteger, nullable=False),
+    Column("identity", BigInteger, nullable=False),
+    Column("published", BigInteger, nullable=False),
+    Column("outlet", Text, nullable=False),
+    Column("unnamed", Boolean, nullable=False),
+)
+
+# The links, summaries, bodies and items that an import gave to articles that were stored without.
+additions = Table(
+    "additions",
+    metadata,
+    Column("import_id", Integer, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("article", BigInteger, primary_key=True),
 )
