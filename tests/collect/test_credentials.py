@@ -6,6 +6,7 @@ import string
 import time
 import warnings
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import pytest
 
@@ -83,7 +84,12 @@ def test_harmless_addresses_stay_whole():
 
 def test_a_key_reaches_only_its_server(monitor, server):
     path = f"/{TOKEN}/feed?topic=oil&apikey=sesame-open"
-    body = rss(item("One", f"{SITE}/1?apikey=sesame-open"), item("Two", "two"))
+    body = rss(
+        item("One", f"{SITE}/1?apikey=sesame-open"),
+        item("Two", "two"),
+        item("Three", f"{SITE}/3?u={TOKEN}"),
+        title=f"{SITE}{escape(path)}",
+    )
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         added = monitor.add(server.serve(path, body).replace("//", "//me:sesame@"))
@@ -91,7 +97,7 @@ def test_a_key_reaches_only_its_server(monitor, server):
         (failed,) = monitor.fetch().failed
         listings = [monitor.sources.health().rows(), monitor.sources.opml(), monitor.export("articles").rows()]
     shown = repr([added, failed.name, failed.last_error, listings, [str(warning.message) for warning in warned]])
-    assert added.added == 2
+    assert added.added == 3
     assert "sesame" not in shown and TOKEN not in shown
     assert "topic=oil" in failed.name and "without its key" in shown
 

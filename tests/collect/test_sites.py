@@ -46,6 +46,15 @@ def test_https_needs_a_certificate_that_the_system_trusts(secure_server, monkeyp
         assert "mismatch" in monitor.sources.health()["last_error"][1]
 
 
+def test_the_user_agent_can_be_set(server):
+    url = server.serve("/feed", GOOD)
+    for settings in ({}, {"user_agent": "Harbour Institute"}):
+        with Monitor(**settings) as monitor:
+            monitor.add(url)
+    usual, chosen = (headers["User-Agent"] for headers in server.requests["/feed"])
+    assert usual.startswith("Tonewatch/") and chosen == "Harbour Institute"
+
+
 def test_a_feed_that_asks_to_wait_for_ever_is_failing(monitor, server, skip_ahead):
     monitor.add(server.serve("/feed", rss(item("Port reopens", date=time.ctime()))))
     server.serve("/feed", (503, {"Retry-After": "60"}, b""))

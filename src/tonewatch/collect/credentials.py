@@ -5,6 +5,7 @@ Nothing marks a key as one, so a part of an address is taken for a key by its na
 
 import hashlib
 import re
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 MASK = "***"
@@ -25,19 +26,31 @@ _CLOSING_PUNCTUATION = ")'\".,:"
 _SHORTEST_ECHO = 8
 
 
-def without_password(text: str) -> str:
+def without_password(text: str, echoed: Mapping[str, str] | None = None) -> str:
     """The text with every key in its web addresses replaced by asterisks, and any login left out."""
     text = _LOGIN.sub("://", text)
     text = _PARAMETER.sub(_masked_parameter, text)
-    return _ADDRESS.sub(_masked_path, text)
+    text = _ADDRESS.sub(_masked_path, text)
+    for echo, replacement in (echoed or {}).items():
+        text = text.replace(echo, replacement)
+    return text
 
 
-def named_keys(address: str) -> list[str]:
-    """The values that an address calls keys, for finding them where a server repeats them."""
-    values = [match["value"] for match in _PARAMETER.finditer(address) if _is_key_name(match["name"])]
-    spellings = {spelling for value in values for spelling in (value, unquote(value))}
-    # A short one could be an ordinary word.
-    return sorted(spelling for spelling in spellings if len(spelling) >= _SHORTEST_ECHO)
+def echoes(*addresses: str | None) -> dict[str, str]:
+    """How a server may repeat these addresses' keys, in its links or its errors, and what to put in their place."""
+    replacements = {}
+    for address in filter(None, addresses):
+        for parameter in _PARAMETER.finditer(address):
+            value = parameter["value"]
+            if _is_key_name(parameter["name"]) and len(value) >= _SHORTEST_ECHO:  # a short one could be a word
+                replacements[value] = MASK
+                replacements[unquote(value)] = MASK
+        shown = without_password(address)
+        for part in re.findall(r"[\w%-]+", address):
+            # In a link's path, what only looks random is more likely a public id, which the link needs.
+            if part not in shown and _looks_random(part):
+                replacements[f"={part}"] = f"={MASK}"
+    return replacements
 
 
 def _masked_parameter(match: re.Match[str]) -> str:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import polars as pl
 
 from tonewatch.collect.addresses import same_page
-from tonewatch.collect.credentials import MASK
 from tonewatch.collect.identity import MAX_TITLE, hashed, identity_key, mentions, text_hashes
 from tonewatch.collect.outlets import Newsrooms
 from tonewatch.collect.sources import DAY, HOUR, Item, Poll
@@ -49,8 +48,9 @@ def normalise(polls: Sequence[Poll], newsrooms: Newsrooms, timezone: str, now: d
     )
     rows = _with_keys(rows)
     # A publisher may repeat the subscriber's key in every link.
-    for secret in {key for poll in polls for key in poll.source.keys}:
-        rows = rows.with_columns(pl.col("url", "summary").str.replace_all(secret, MASK, literal=True))
+    echoes = {echo: mask for poll in polls for echo, mask in poll.source.key_echoes.items()}
+    if echoes:
+        rows = rows.with_columns(pl.col("url", "summary").str.replace_many(echoes))
     return rows
 
 

@@ -62,7 +62,7 @@ def parse_feed(data: bytes | str, url: str, charset: str | None = None) -> list[
     feed = _read_json(text) if text.lstrip().startswith("{") else _read_xml(text, url)
     home = _web_link(url, feed.home) or url
     site = site_of(home)
-    outlet = newsroom_name(feed.title, site) or site or host_of(url)
+    outlet = newsroom_name(without_password(feed.title or ""), site) or site or host_of(url)
     aggregator = host_of(home) in _AGGREGATORS or host_of(url) in _AGGREGATORS
     return [_item(entry, url, outlet, site, aggregator) for entry in feed.entries]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
-from tonewatch.collect.credentials import MASK, named_keys, without_password
+from tonewatch.collect.credentials import echoes, without_password
 
 Kind = Literal["file", "feed", "telegram"]
 Status = Literal["active", "paused", "removed"]
@@ -78,8 +78,8 @@ class Source:
         return without_password(self.feed_url or self.location)
 
     @property
-    def keys(self) -> list[str]:
-        return named_keys(f"{self.location} {self.feed_url or ''}")
+    def key_echoes(self) -> dict[str, str]:
+        return echoes(self.location, self.feed_url)
 
     def due_at(self, *, force: bool = False) -> int:
         """After the free failures the wait doubles. `force` skips that wait, but not one that a server asked for."""
@@ -98,9 +98,7 @@ class Source:
         return replace(self, last_success=now, failures=0, retry_at=None)
 
     def failed(self, error: SourceError, now: int) -> Self:
-        message = without_password(str(error))
-        for key in self.keys:
-            message = message.replace(key, MASK)
+        message = without_password(str(error), self.key_echoes)
         return replace(
             self,
             last_failure=now,

@@ -52,7 +52,7 @@ def fetch(database: Database, active: Sequence[Source], settings: Settings, *, f
         if feeds := [source for source in due if source.kind == "feed"]:
             from tonewatch.collect.feeds import poll_feeds
 
-            await poll_feeds(feeds, save, settings.timeout, settings.per_host, getattr(settings, "user_agent", None))
+            await poll_feeds(feeds, save, settings.timeout, settings.per_host, settings.user_agent)
         if channels := [source for source in due if source.kind == "telegram"]:
             await poll_channels(channels, save, settings.telegram_account)
 
