@@ -1,6 +1,7 @@
 """Does framing name the innocent, and find the guilty? Simulated worlds, and real news with its outlets shuffled.
 
-Usage: python benchmarks/framing.py [STORE...], where each store holds real news that `tonewatch outlets` has scored.
+Usage: PYTHONPATH=tests python benchmarks/framing.py [STORE...]
+Each store holds real news that `tonewatch outlets` has scored.
 """
 
 import sys
@@ -14,13 +15,16 @@ from tonewatch.stories.framing import RANKED_HALF_WIDTH, RANKED_STORIES, voices_
 from tonewatch.stories.newsrooms import mark_independent
 from worlds import world
 
-OUTLETS, RUNS = 35, 100
+OUTLETS = 35
+RUNS = 100
+SHUFFLES = 500
 
 
 def ever_accused(seed, **noise):
     """Over a year of daily looks at a world without effects. The estimator is called directly, for speed."""
     rows = world(np.zeros(OUTLETS), 365, seed, **noise)
-    story, score = rows["story"].to_numpy(), rows["score"].to_numpy()
+    story = rows["story"].to_numpy()
+    score = rows["score"].to_numpy()
     outlet = rows["outlet"].rank("dense").to_numpy().astype(int) - 1
     for end in np.searchsorted(rows["day"].to_numpy(), np.arange(2, 366)):
         found = estimate_effects(story[:end], outlet[:end], score[:end])
@@ -29,29 +33,31 @@ def ever_accused(seed, **noise):
     return False
 
 
+def recovered_share(table, column):
+    return (table[column] * table["truth"]).sum() / (table["truth"] ** 2).sum()
+
+
 def recovery(within_bloc, days, **noise):
-    slopes, covered = [], []
+    joint = []
+    against_story_mean = []
+    covered = []
+    bloc_effects = np.where(np.arange(OUTLETS) < OUTLETS // 2, 0.05, -0.05)
     for seed in range(RUNS):
-        effects = np.where(np.arange(OUTLETS) < OUTLETS // 2, 0.05, -0.05) + np.random.default_rng(seed).normal(
-            0, 0.01, OUTLETS
-        )
+        effects = bloc_effects + np.random.default_rng(seed).normal(0, 0.01, OUTLETS)
         effects -= effects.mean()
         table = tonewatch.framing(world(effects, days, seed, within_bloc=within_bloc, **noise)).sort("outlet")
         table = table.with_columns(truth=effects).filter("ranked")
-        slopes.append(
-            [
-                (table[name] * table["truth"]).sum() / (table["truth"] ** 2).sum()
-                for name in ("effect", "story_mean_gap")
-            ]
-        )
+        joint.append(recovered_share(table, "effect"))
+        against_story_mean.append(recovered_share(table, "story_mean_gap"))
         covered.extend(table["truth"].is_between(table["lower"], table["upper"]))
-    ours, post = np.mean(slopes, axis=0)
-    return f"recovers {ours:.1%} (the post's estimator {post:.0%}), covers {np.mean(covered):.1%}"
+    recovered = f"{np.mean(joint):.1%} (the gap to the story's mean {np.mean(against_story_mean):.0%})"
+    return f"recovers {recovered}, covers {np.mean(covered):.1%}"
 
 
 def power(stories, **noise):
     """How often one outlet's effect of 0.10 is found, at the look when it has this many shared stories."""
-    effects, found = np.eye(OUTLETS)[0] * 0.1, 0
+    effects = np.eye(OUTLETS)[0] * 0.1
+    found = 0
     for seed in range(RUNS):
         rows = world(effects, stories // 6 + 5, seed, **noise)
         last = rows.filter(outlet="outlet 00")["story"][stories - 1]
@@ -60,12 +66,18 @@ def power(stories, **noise):
 
 
 def simulate(spread, **noise):
-    print(
-        f"  a year of daily looks accuses someone in {np.mean([ever_accused(seed, **noise) for seed in range(RUNS)]):.0%} of runs"
-    )
+    accused = np.mean([ever_accused(seed, **noise) for seed in range(RUNS)])
+    print(f"  a year of daily looks accuses someone in {accused:.0%} of runs")
+    days = 60 if spread < 0.3 else 120
     for within_bloc in (0.0, 0.8):
-        print(f"  {within_bloc:.0%} within blocs: {recovery(within_bloc, 60 if spread < 0.3 else 120, **noise)}")
+        print(f"  {within_bloc:.0%} within blocs: {recovery(within_bloc, days, **noise)}")
     print("  finds 0.10:", {stories: power(stories, **noise) for stories in (100, 200, 300, 400, 600, 800)}, flush=True)
+
+
+def shuffled(voices, rng):
+    """The outlets of each story change places."""
+    order = np.lexsort([rng.random(len(voices)), voices["story"]])
+    return voices.with_columns(pl.col("outlet").gather(order))
 
 
 def real(store):
@@ -76,16 +88,12 @@ def real(store):
     table = tonewatch.framing(voices)
     needed = table.filter(~pl.col("ranked")).select((pl.col("stories") + pl.col("stories_needed")).median()).item()
     print(
-        f"{store}: {len(by_story)} stories, spread {spread:.2f}; {table['ranked'].sum()} ranked, {table['differs'].sum()} differ; a rank takes about {needed:.0f} stories"
+        f"{store}: {len(by_story)} stories, spread {spread:.2f};",
+        f"{table['ranked'].sum()} ranked, {table['differs'].sum()} differ; a rank takes about {needed:.0f} stories",
     )
     rng = np.random.default_rng(0)
-    shuffles = (
-        voices.with_columns(pl.col("outlet").gather(np.lexsort([rng.random(len(voices)), voices["story"]])))
-        for _ in range(500)
-    )
-    print(
-        f"  shuffles that flag nobody: {np.mean([not tonewatch.framing(rows)['differs'].any() for rows in shuffles]):.1%}"
-    )
+    flagged = [tonewatch.framing(shuffled(voices, rng))["differs"].any() for _ in range(SHUFFLES)]
+    print(f"  shuffles that flag nobody: {1 - np.mean(flagged):.1%}")
     levels = np.array([scores + [np.nan] * (OUTLETS - len(scores)) for scores in by_story.to_list()])
     simulate(spread, levels=levels)
 

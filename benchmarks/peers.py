@@ -39,25 +39,29 @@ def numpyro_draws(y, n, draws):
                 raw = centre + width * numpyro.sample(f"{name}_raw", dist.Normal().expand([y.shape[1]]))
             values[name] = numpyro.deterministic(name, jax.nn.sigmoid(raw) if name == "theta" else jnp.exp(raw))
         mu = numpyro.sample("mu", dist.Uniform(-1, 1).expand([y.shape[1]]))
-        theta, q, r = values["theta"], values["sigma_eta"] ** 2, values["sigma"] ** 2
+        theta = values["theta"]
+        q = values["sigma_eta"] ** 2
+        r = values["sigma"] ** 2
 
         def step(state, reading):
-            (level, variance), (y_now, n_now) = state, reading
-            total, miss = variance + r / n_now, y_now - mu - level
+            level, variance = state
+            y_now, n_now = reading
+            total = variance + r / n_now
+            miss = y_now - mu - level
             gain = variance / total
             following = theta * (level + gain * miss), theta**2 * variance * (1 - gain) + q
             return following, -0.5 * (jnp.log(total) + miss**2 / total)
 
-        numpyro.factor("y", jax.lax.scan(step, (jnp.zeros_like(q), q), (y, n))[1].sum())
+        _, log_densities = jax.lax.scan(step, (jnp.zeros_like(q), q), (y, n))
+        numpyro.factor("y", log_densities.sum())
 
     compiling = []
-    jax.monitoring.register_event_duration_secs_listener(
-        lambda event, seconds, **_: (
+
+    def note_compiling(event, seconds, **_):
+        if event.endswith(("backend_compile_duration", "to_mlir_module_duration")):
             compiling.append(seconds)
-            if event.endswith(("backend_compile_duration", "to_mlir_module_duration"))
-            else None
-        )
-    )
+
+    jax.monitoring.register_event_duration_secs_listener(note_compiling)
     start = time.perf_counter()
     mcmc = MCMC(NUTS(model), num_warmup=1_000, num_samples=draws, num_chains=CHAINS, progress_bar=False)
     mcmc.run(jax.random.key(0))
@@ -118,7 +122,8 @@ def jags_draws(y, n, draws):
 
     start = time.perf_counter()
     with ThreadPoolExecutor(CHAINS) as pool:
-        return np.stack(list(pool.map(chain, range(CHAINS))), axis=1), time.perf_counter() - start
+        chains = list(pool.map(chain, range(CHAINS)))
+    return np.stack(chains, axis=1), time.perf_counter() - start
 
 
 def read_arrays(path):

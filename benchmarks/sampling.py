@@ -28,15 +28,15 @@ def smallest_ess(draws):
 def like_the_paper(windows, topics):
     rng = np.random.default_rng(1)
     bounds = {"mu": (-0.3, 0.3), "theta": (0.7, 0.9), "sigma_eta": (0.02, 0.05), "sigma": (0.3, 0.5)}
-    return tonewatch.simulate(
-        windows, topics, seed=1, **{name: rng.uniform(*ends, topics) for name, ends in bounds.items()}
-    ).table
+    parameters = {name: rng.uniform(low, high, topics) for name, (low, high) in bounds.items()}
+    return tonewatch.simulate(windows, topics, seed=1, **parameters).table
 
 
 def ours(table):
     """Total ESS over total time for several seeds. Unlike the peers, it also draws the states and counts their ESS."""
     tonewatch.smooth(table, scale="unbounded").series  # noqa: B018
-    ess, seconds = [], []
+    ess = []
+    seconds = []
     for seed in range(SEEDS):
         start = time.perf_counter()
         fit = tonewatch.smooth(table, seed=seed, scale="unbounded")
@@ -60,7 +60,8 @@ def compare(name, table, jags_iterations, folder):
     ess, seconds = ours(table)
     print(f"{name}\n  Tonewatch  ESS {ess:6.0f} in {seconds:7.3f} s = {ess / seconds:9.1f}/s")
     draws, total, uncompiled = numpyro_draws(y, n, 10_000)
-    peers = [("NumPyro", smallest_ess(draws), total), ("  less its compiling", smallest_ess(draws), uncompiled)]
+    numpyro_ess = smallest_ess(draws)
+    peers = [("NumPyro", numpyro_ess, total), ("  less its compiling", numpyro_ess, uncompiled)]
     if jags_iterations:
         draws, total = jags_draws(y, n, jags_iterations)
         peers.append(("JAGS", smallest_ess(draws), total))
@@ -71,7 +72,7 @@ def compare(name, table, jags_iterations, folder):
             f"ratio {ess / seconds / rate:,.0f}",
             flush=True,
         )
-    return ess, peers[0][1]
+    return ess, numpyro_ess
 
 
 def main(folder):
@@ -79,12 +80,9 @@ def main(folder):
     command = ["-m", "tonewatch", "smooth", PAPER_SHAPE, "--out", folder]
     process_seconds(*command)
     own = np.median([process_seconds(*command) for _ in range(5)])
-    peer = np.median(
-        [
-            process_seconds(Path(__file__).with_name("peers.py"), PAPER_SHAPE, round(10_000 * ess / peer_ess))
-            for _ in range(3)
-        ]
-    )
+    draws_for_equal_ess = round(10_000 * ess / peer_ess)
+    peer_command = [Path(__file__).with_name("peers.py"), PAPER_SHAPE, draws_for_equal_ess]
+    peer = np.median([process_seconds(*peer_command) for _ in range(3)])
     print(
         f"  whole process at ESS {ess:.0f}: Tonewatch {own:.2f} s, NumPyro {peer:.2f} s, share {own / peer:.3f}",
         flush=True,

@@ -1,26 +1,35 @@
-"""Clustering: agreement with editors' and an aggregator's stories, replay, and cost.
+"""Clustering: agreement with editors' and an aggregator's stories, dependence on order, and cost.
 
-Usage: python benchmarks/stories.py DATA_FOLDER [quality|replay|peer|scale]
+Usage: PYTHONPATH=tests python benchmarks/stories.py DATA_FOLDER [quality|order|peer|running|scale]...
 """
 
 import resource
-import shutil
 import sys
 import tempfile
 import time
 from datetime import timedelta
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import tonewatch
+from tonewatch.core.defaults import DEVICE, PRECISION
+from tonewatch.core.text import plain
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import STORY_MODEL
+from tonewatch.stories.clustering import REACH_DAYS, place
+from tonewatch.stories.newsrooms import mark_independent
+from tonewatch.stories.running import rank_running_stories
 from worlds import b_cubed
 
-DATA, MODES = Path(sys.argv[1]), (STORY_MODEL, "words")
+DATA = Path(sys.argv[1])
+UCI = "stories_uci_head.csv.gz"
+ALLSIDES = "stories_allsides_2021.csv.gz"
+MARCH = "rss_two_weeks_2023_03.csv.gz"
+ARCHIVE = "rss_69_weeks_full.parquet"
+HOUR = timedelta(hours=1)
 published = pl.col("published")
 
 
@@ -29,108 +38,191 @@ def read(name):
     return rows.with_columns(published.str.to_datetime(time_zone="UTC"))
 
 
-def timed(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def unplaced(name):
+    """As `place` takes them, with a labelled set's own stories in `truth`."""
+    rows = read(name).rename({"story": "truth"}, strict=False)
+    return rows.with_columns(plain(rows["title"]), id=pl.int_range(pl.len()), story=pl.lit(None, pl.Int64))
+
+
+@cache
+def embeddings(name):
+    """Made once for each set, since they do not depend on times or order."""
+    from tonewatch.scoring.embedder import load_embedder
+
+    embedder = load_embedder(hub.locate(STORY_MODEL), DEVICE, PRECISION)
+    return embedder.embed(unplaced(name)["title"].fill_null("").to_list())
+
+
+def placed(rows, vectors, **options):
+    def embed(headlines):
+        return vectors[headlines["id"].to_numpy()]
+
+    blocks = place(rows, None if vectors is None else embed, **options)
+    return rows.update(pl.concat(blocks), on="id")
+
+
+def plain_recipe(titles, vectors, days=None):
+    """0.7 MiniLM + 0.3 TF-IDF at 0.30, or TF-IDF alone at 0.10, by average linkage. Time is a Gaussian 3 days wide."""
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    words = TfidfVectorizer(stop_words="english", dtype=np.float32).fit_transform(titles)
+    similarity = (words @ words.T).toarray()
+    threshold = 0.1
+    if vectors is not None:
+        similarity = 0.3 * similarity + 0.7 * vectors @ vectors.T
+        threshold = 0.3
+    if days is not None:
+        similarity *= np.exp(-0.5 * ((days[:, None] - days) / 3) ** 2)
+    linkage = AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=1 - threshold)
+    return linkage.fit_predict(1 - similarity)
+
+
+def cpu_seconds(work, *arguments, **options):
+    start = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - start
+
+
+def labelled_cases():
+    uci = unplaced(UCI)
+    allsides = unplaced(ALLSIDES)
+    no_times = published.min()
+    chosen = allsides["truth"].unique().sort().sample(100, seed=0)
+    names_trump = pl.col("title").str.contains("Trump").any().over("truth")
+    yield "UCI", UCI, uci
+    yield "AllSides", ALLSIDES, allsides
+    yield "UCI, no times", UCI, uci.with_columns(no_times)
+    yield "AllSides, no times", ALLSIDES, allsides.with_columns(no_times)
+    yield (
+        "100 of its stories",
+        ALLSIDES,
+        allsides.with_columns(no_times).filter(pl.col("truth").is_in(chosen.implode())),
+    )
+    yield "its stories about Trump", ALLSIDES, allsides.with_columns(no_times).filter(names_trump)
+    yield "UCI, times shuffled", UCI, uci.with_columns(published.shuffle(0))
+    yield "UCI, second half", UCI, uci.filter(published >= published.median())
+    yield "AllSides, second half", ALLSIDES, allsides.filter(published >= published.median())
 
 
 def quality():
-    uci, allsides = read("stories_uci_head.csv.gz"), read("stories_allsides_2021.csv.gz")
-    sets = {"UCI": uci, "AllSides": allsides, "UCI, times shuffled": uci.with_columns(published.shuffle(0))}
-    sets |= {f"{name}, second half": sets[name].filter(published >= published.median()) for name in ("UCI", "AllSides")}
-    for name, rows in sets.items():
-        for model in MODES:
-            found = tonewatch.cluster(rows.select("published", "outlet", "title"), model=model)["story"]
-            f1, precision, _ = b_cubed(rows["story"], found)
-            print(
-                f"{name}, {model}: F1 {f1:.3f}, precision {precision:.3f}, {found.n_unique()} clusters for {rows['story'].n_unique()}"
-            )
+    for case, name, rows in labelled_cases():
+        days = rows["published"].dt.epoch("s").to_numpy() / 86_400 if name == ALLSIDES else None
+        for mode, vectors in (("embeddings", embeddings(name)), ("words", None)):
+            found = placed(rows, vectors)["story"]
+            f1, precision, _ = b_cubed(rows["truth"], found)
+            own_vectors = None if vectors is None else vectors[rows["id"].to_numpy()]
+            plain_f1, _, _ = b_cubed(rows["truth"], plain_recipe(rows["title"].fill_null(""), own_vectors, days))
+            counts = f"{found.n_unique()} clusters for {rows['truth'].n_unique()}"
+            print(f"{case}, {mode}: F1 {f1:.3f}, precision {precision:.3f}, {counts}; plain {plain_f1:.3f}", flush=True)
 
 
-def poll(monitor, rows, folder):
-    rows.write_parquet(file := folder / f"{time.monotonic_ns()}.parquet")
-    monitor.add(file)
-    return timed(monitor.cluster)
+def hourly(rows, vectors):
+    """Each hour is placed before any later headline is known."""
+    for hour in rows["published"].dt.truncate("1h").unique().sort():
+        known = rows.filter(published.is_between(hour - timedelta(REACH_DAYS + 1), hour + HOUR, "left"))
+        rows = rows.update(placed(known, vectors).select("id", "story"), on="id")
+    return rows
 
 
-def replay():
-    rows = read("rss_two_weeks_2023_03.csv.gz")
-    for model in MODES:
-        with (
-            tempfile.TemporaryDirectory() as name,
-            tonewatch.Monitor(Path(name) / "hourly.db", story_model=model) as monitor,
-        ):
-            for hour in rows.with_columns(hour=published.dt.truncate("1h")).partition_by("hour"):
-                poll(monitor, hour, Path(name))
-            hourly = monitor.export("articles")
-        imported = tonewatch.cluster(hourly, model=model)
-        large = (imported.select(pl.col("outlet").n_unique().over("story") >= 3))["outlet"]
-        whole, part = (
-            b_cubed(imported["story"].filter(keep), hourly["story"].filter(keep))[0] for keep in (large | True, large)
-        )
-        print(f"{model}: replay against import, F1 {whole:.3f}; in stories of 3 outlets or more, {part:.3f}")
+def each_day_on_demand(rows, vectors):
+    """Each day is placed before any other has stories."""
+    dates = rows["published"].dt.date().unique()
+    days = [placed(rows, vectors, due=published.dt.date() == date).drop_nulls("story") for date in dates]
+    return pl.concat(days).sort("id")
+
+
+def agreement(reference, other, story):
+    """Over all headlines, and over those in the reference's stories of three outlets or more."""
+    both = reference.select(one=story, large=pl.col("outlet").n_unique().over("story") >= 3)
+    both = both.with_columns(other.select(other=story))
+    large = both.filter("large")
+    return f"F1 {b_cubed(both['one'], both['other'])[0]:.3f}, in large stories {b_cubed(large['one'], large['other'])[0]:.3f}"
+
+
+def order():
+    rows = unplaced(MARCH)
+    story = pl.col("story")
+    story_within_day = pl.struct(story, published.dt.date()).rank("dense")
+    for mode, vectors in (("embeddings", embeddings(MARCH)), ("words", None)):
+        oldest_first = placed(rows, vectors)
+        print(f"{mode}, against oldest first")
+        print("  newest first:", agreement(oldest_first, placed(rows, vectors, newest_first=True), story))
+        print("  a day on demand:", agreement(oldest_first, each_day_on_demand(rows, vectors), story_within_day))
+        print("  hourly:", agreement(oldest_first, hourly(rows, vectors), story), flush=True)
 
 
 def peer():
-    """The usual recipe: Transformers' MiniLM and scikit-learn's TF-IDF, then average linkage."""
+    """The plain recipe, with Transformers' MiniLM."""
     import torch
-    from sklearn.cluster import AgglomerativeClustering
-    from sklearn.feature_extraction.text import TfidfVectorizer
     from transformers import AutoModel, AutoTokenizer
 
     folder = hub.locate(STORY_MODEL).folder
-    tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder, dtype=torch.bfloat16)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModel.from_pretrained(folder, dtype=torch.bfloat16)
 
-    def recipe(titles, share, bar):
-        words, titles = TfidfVectorizer(stop_words="english", dtype=np.float32), sorted(titles, key=len)
-        words = words.fit_transform(titles)
-        likeness, vectors = (1 - share) * (words @ words.T).toarray(), []
-        for start in range(0, len(titles) if share else 0, 64):
-            batch = tokenizer(titles[start : start + 64], padding=True, return_tensors="pt")
-            with torch.inference_mode():
-                vectors.append(
-                    torch.nn.functional.normalize(
-                        (model(**batch)[0].float() * batch["attention_mask"][..., None]).sum(1)
-                    )
-                )
-        if share:
-            likeness += share * (torch.cat(vectors) @ torch.cat(vectors).T).numpy()
-        AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=1 - bar).fit(
-            1 - likeness
-        )
+    @torch.inference_mode()
+    def embed(titles):
+        batch = tokenizer(titles, padding=True, return_tensors="pt")
+        tokens = model(**batch).last_hidden_state.float() * batch["attention_mask"][..., None]
+        return torch.nn.functional.normalize(tokens.sum(1)).numpy()
 
-    rows = read("rss_two_weeks_2023_03.csv.gz")
-    for mode, settings in zip(MODES, ((0.7, 0.3), (0.0, 0.1)), strict=True):
+    def with_embeddings(titles):
+        plain_recipe(titles, np.vstack([embed(titles[start : start + 64]) for start in range(0, len(titles), 64)]))
+
+    def words_alone(titles):
+        plain_recipe(titles, None)
+
+    rows = read(MARCH)
+    titles = sorted(rows["title"], key=len)
+    for mode, recipe in ((STORY_MODEL, with_embeddings), ("words", words_alone)):
         tonewatch.cluster(rows.head(50), model=mode)
-        ours, theirs = (
-            timed(partial(tonewatch.cluster, rows, model=mode)),
-            timed(partial(recipe, rows["title"], *settings)),
-        )
-        print(f"{mode}: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}x")
+        ours = cpu_seconds(tonewatch.cluster, rows, model=mode)
+        theirs = cpu_seconds(recipe, titles)
+        print(f"{mode}: {ours:.1f} CPU seconds against {theirs:.1f}, {theirs / ours:.1f}x")
+
+
+def running():
+    """Ranking the running stories of ever longer periods. The stories come from words alone."""
+    rows = mark_independent(placed(unplaced(ARCHIVE), None).with_columns(url=pl.lit("")))
+    end = rows["published"].max() - timedelta(days=12)
+    rank_running_stories(rows.head(1_000))
+    periods = [rows.filter(published.is_between(end - timedelta(days), end)) for days in (1, 7, 49)]
+    for period in [*periods, rows]:
+        seconds = cpu_seconds(rank_running_stories, period)
+        print(f"{len(period):,} headlines: {seconds:.2f} CPU seconds, {1e6 * seconds / len(period):.0f} us each")
+
+
+def poll(monitor, rows, folder):
+    """Adds the rows, and returns the seconds that clustering them takes."""
+    file = folder / f"{time.monotonic_ns()}.parquet"
+    rows.write_parquet(file)
+    monitor.add(file)
+    start = time.perf_counter()
+    monitor.cluster()
+    return time.perf_counter() - start
 
 
 def scale():
-    """With embeddings: an archive through a store, then one more hour on it and on a store of its last week."""
-    rows, folder = read("rss_69_weeks_full.parquet"), Path(tempfile.mkdtemp())
+    """With embeddings: ever longer archives through a store, then one more hour on each."""
+    rows = read(ARCHIVE)
     end = rows["published"].max() - timedelta(days=12)
+    hours = [rows.filter(published.is_between(end + h * HOUR, end + (h + 1) * HOUR, "right")) for h in range(12)]
     for weeks in (1, 7, 69):
-        with tonewatch.Monitor(folder / f"{weeks}.db") as monitor:
-            past = rows.filter(published.is_between(end - timedelta(weeks=weeks), end))
-            seconds = poll(monitor, past, folder)
-            hours = [
-                rows.filter(published.is_between(end + timedelta(hours=h), end + timedelta(hours=h + 1), "right"))
-                for h in range(12)
-            ]
-            update = np.median([poll(monitor, hour, folder) for hour in hours if len(hour)])
+        past = rows.filter(published.is_between(end - timedelta(weeks=weeks), end))
+        with tempfile.TemporaryDirectory() as name, tonewatch.Monitor(Path(name) / "store.db") as monitor:
+            seconds = poll(monitor, past, Path(name))
+            update = np.median([poll(monitor, hour, Path(name)) for hour in hours if len(hour)])
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(
-            f"{len(past):,} headlines: {seconds:.1f} s, {1e6 * seconds / len(past):.0f} us each; an hour more {update * 1000:.0f} ms; peak {peak:.2f} GB",
+            f"{len(past):,} headlines: {seconds:.1f} s, {1e6 * seconds / len(past):.0f} us each;",
+            f"an hour more {update * 1000:.0f} ms; peak {peak:.2f} GB",
             flush=True,
         )
-    shutil.rmtree(folder)
 
+
+PARTS = {"quality": quality, "order": order, "peer": peer, "running": running, "scale": scale}
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["quality", "replay", "peer", "scale"]:
-        globals()[part]()
+    for part in sys.argv[2:] or PARTS:
+        PARTS[part]()

@@ -4,17 +4,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from transformers import AutoModel, AutoTokenizer
 
 import tonewatch
 from helpers import MONDAY, news
 from tonewatch.scoring import hub
-from tonewatch.scoring.embedder import Embedder
 from tonewatch.scoring.questions import STORY_MODEL
-from tonewatch.stories import clustering, merging
+from tonewatch.stories import clustering
 from worlds import b_cubed
 
 EVENTS = [
@@ -31,7 +26,7 @@ def frame(titles, hours=1):
     )
 
 
-@pytest.mark.parametrize("model", [STORY_MODEL, "words"])
+@pytest.mark.parametrize("model", [pytest.param(STORY_MODEL, marks=pytest.mark.slow), "words"])
 def test_headlines_of_one_event_share_a_story_and_boilerplate_shares_none(model):
     titles = [title for event in EVENTS for title in event]
     rubrics = ["More »", "More &raquo;", "Energy Roundup: Market Talk", "Energy Roundup: Market Talk", None, " "]
@@ -40,12 +35,19 @@ def test_headlines_of_one_event_share_a_story_and_boilerplate_shares_none(model)
     assert found["story"].to_list() == [0, 0, 0, 3, 3, 3, 6, 7, 8, 9, 10, 11, 12]
 
 
+@pytest.mark.slow
 def test_embeddings_join_what_vocabulary_cannot():
     rows = frame(["Physicians walk out over salaries", "Doctors strike for higher pay"])
     assert [tonewatch.cluster(rows, model=model)["story"].n_unique() for model in (STORY_MODEL, "words")] == [1, 2]
 
 
+@pytest.mark.slow
 def test_embeddings_are_the_librarys():
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    from tonewatch.scoring.embedder import Embedder
+
     files, texts = hub.locate(STORY_MODEL), [*EVENTS[0], "Škoda [SEP] wins", "a"]
     batch = AutoTokenizer.from_pretrained(files.folder, split_special_tokens=True)(
         texts, padding=True, return_tensors="pt"
@@ -72,32 +74,42 @@ def test_known_stories_are_found_in_any_row_order_and_any_block_size(monkeypatch
     assert b_cubed(rows["event"], tonewatch.cluster(rows, model="words")["story"])[0] > 0.99
 
 
-@given(st.integers(0, 999), st.integers(1, 12), st.integers(0, 5))
-def test_merging_equals_recomputing_every_pair_at_every_step(seed, new, old):
+def stories_of(rows, embed=None, **options):
+    if "story" not in rows:
+        rows = rows.with_row_index("id").with_columns(pl.col("id").cast(pl.Int64), story=pl.lit(None, pl.Int64))
+    placed = pl.concat(clustering.place(rows, embed, **options))
+    return rows.update(placed, on="id")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_events_that_share_a_famous_name_stay_apart_without_help_from_their_times(seed):
+    """Half of the events are about one person, and alike enough that a fixed threshold of 0.3 would join them."""
     rng = np.random.default_rng(seed)
-    vectors, days = rng.normal(size=(new + old, 3)), rng.random(new + old)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    rows = news(days=1, per_day=40, seed=seed).with_columns(published=pl.lit(MONDAY))
+    event = rows["event"].to_numpy()
+    is_famous = event < 20
+    name = rng.normal(size=300)
+    vectors = (
+        1.4 * is_famous[:, None] * name + 1.2 * rng.normal(size=(40, 300))[event] + rng.normal(size=(160, 300)) / 2
+    )
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    assert 0.7 * (vectors[is_famous] @ vectors[is_famous].T).mean() > 0.35
+    found = stories_of(rows, lambda headlines: vectors[headlines["id"].to_numpy()])
+    assert b_cubed(event, found["story"])[0] == pytest.approx(1)
 
-    def likeness(a, b):
-        ends = [vectors[g].sum(axis=0) for g in (a, b)]
-        scaled = [v / (len(g) ** 0.6 * np.linalg.norm(v) ** 0.4) for v, g in zip(ends, (a, b), strict=True)]
-        gap = (days[a].mean() - days[b].mean()) ** 2
-        return (
-            scaled[0] @ scaled[1]
-            - 0.4 * gap / (gap + 0.5 * max(1, min(len(a), len(b)) / 4) ** 2)
-            - 0.1 / (len(a) * len(b))
-        )
 
-    groups = [[row] for row in range(new + old)]
-    while pairs := [
-        (s, a, b) for a in groups for b in groups if a != b and max(a) < new and (s := likeness(a, b)) > 0.3
-    ]:
-        _, a, b = max(pairs)
-        groups = [group for group in groups if group not in (a, b)] + [a + b]
-    products = (vectors[:new] @ vectors.T).astype(np.float32)
-    found = merging.merge(products, np.ones(new + old), np.ones(new + old), days.copy(), 0.3, 0.0, 0.4, 0.1)
-    expected = [min(group) for row in range(new) for group in groups if row in group]
-    assert b_cubed(expected, found)[0] == pytest.approx(1)
+def test_news_of_one_event_alone_is_one_story():
+    rows = frame([f"Velmark port strike ends as dockers accept offer{number}" for number in range(60)], hours=0)
+    assert tonewatch.cluster(rows, model="words")["story"].n_unique() == 1
+
+
+def test_days_give_the_same_stories_in_any_order():
+    rows = news(days=6)
+    oldest_first = stories_of(rows)["story"]
+    on_demand = stories_of(stories_of(rows, due=pl.col("published").dt.weekday() == 3))["story"]
+    newest_first = stories_of(rows, newest_first=True)["story"]
+    for found in (on_demand, newest_first):
+        assert b_cubed(oldest_first, found)[0] == pytest.approx(1)
 
 
 def test_empty_and_bad_frames():

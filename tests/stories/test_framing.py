@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import tonewatch
+from tonewatch.stories.newsrooms import mark_independent
 from worlds import world
 
 NUMBERS = ["effect", "lower", "upper", "rank", "story_mean_gap", "naive_mean", "naive_gap", "subject", "subject_share"]
@@ -32,6 +33,7 @@ def test_blocs_do_not_hide_effects_from_the_joint_estimate_as_they_do_from_the_s
     assert np.mean(table["story_mean_gap"].to_numpy() / effects) < 0.4
 
 
+@pytest.mark.slow
 def test_daily_looks_accuse_nobody_but_find_a_real_effect():
     for seed in range(3):
         innocent = world(np.zeros(35), 40, seed)
@@ -85,6 +87,21 @@ def test_wire_copy_is_no_voice_and_a_period_is_exploratory():
     assert dict(tonewatch.framing(rows)["outlet", "stories"].rows()) == {"A": 1, "B": 0, "C": 1, "D": 1}
     assert tonewatch.framing(rows, until="2024-01-02")["exploratory"].to_list() == [True] * 4
     assert tonewatch.framing(rows, since="2024-01-03").is_empty()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_copy"),
+    [
+        ("Shares rise 1.5% after the deal", "Shares Rise 1.5 Percent After Deal (Reuters)", True),
+        ("Shares rise 1.5% after deal", "Shares rise 15% after deal", False),
+        ("Talks to resume before the vote", "Talks to resume after the vote", False),
+        ("Strike ends", "STRIKE ENDS", True),
+        ("Strike ends", "Strike over", False),
+    ],
+)
+def test_only_the_same_wording_is_a_copy(first, second, is_copy):
+    rows = pl.DataFrame({"story": 1, "outlet": ["A", "B"], "title": [first, second]})
+    assert mark_independent(rows)["independent"].to_list() == [True, not is_copy]
 
 
 def test_bad_input_is_named():

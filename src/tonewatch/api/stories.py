@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from tonewatch.core.calendar import Calendar, Day
-from tonewatch.core.defaults import Precision
+from tonewatch.core.defaults import DEVICE, PRECISION, TIMEZONE, Precision
 from tonewatch.core.text import one_spelling, plain, tidy
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import STORY_MODEL, WORDS
@@ -22,8 +22,8 @@ def cluster(
     frame: Any,
     *,
     model: str = STORY_MODEL,
-    device: str = "auto",
-    precision: Precision = "auto",
+    device: str = DEVICE,
+    precision: Precision = PRECISION,
     date_order: DateOrder | None = None,
 ) -> pl.DataFrame:
     """The rows of `frame` (`published, outlet, title`), in order, with `story`: the row of the story's first headline.
@@ -40,11 +40,11 @@ def cluster(
             "title": plain(table.require(TITLE)),
         }
     ).with_columns(story=pl.lit(None, pl.Int64))
-    stories = table.rows.clone()
-    embed = None if model == WORDS or headlines.is_empty() else _embedding(model, device, precision)
-    if placed := list(place(headlines, embed)):
-        stories = pl.concat(placed).sort("id")["story"]
-    return table.as_frame().with_columns(story=stories)
+    if headlines.is_empty():
+        return table.as_frame().with_columns(story=table.rows)
+    embed = None if model == WORDS else _embedding(model, device, precision)
+    placed = pl.concat(place(headlines, embed)).sort("id")
+    return table.as_frame().with_columns(placed["story"])
 
 
 def _embedding(model: str, device: str, precision: Precision) -> Embed:
@@ -56,7 +56,7 @@ def _embedding(model: str, device: str, precision: Precision) -> Embed:
 
 def _published(table: Table, date_order: DateOrder | None) -> pl.Series:
     times = table.require(PUBLISHED)
-    published = parse_instants(times, "UTC", date_order)
+    published = parse_instants(times, TIMEZONE, date_order)
     table.refuse(published.is_null(), times, "is not a date")
     return published
 
@@ -75,17 +75,11 @@ def framing(
     `published`, `since` and `until` (both inclusive) keep the stories that began in a period.
     """
     table = Table.of_frame(frame)
-    outlets, cells = table.require(OUTLET), table.require(COLUMNS["score"])
-    table.refuse(tidy(outlets).is_null(), outlets, "names no outlet")
-    (numbers,) = parse_numbers(cells)
-    table.refuse(numbers.is_null() & ~is_missing(cells), cells, "is not a number")
-    score, outside, problem = to_tone(numbers, scale)
-    table.refuse(outside, cells, problem)
-    story = table.require(["story"])
-    story = story.fill_nan(None) if story.dtype.is_float() else story if story.dtype.is_integer() else tidy(story)
-    rows = pl.DataFrame({"story": story, "outlet": one_spelling(tidy(outlets)), "score": score})
-    title, exploratory = table.find(TITLE), bool(since or until)
-    if exploratory or (title is not None and table.find(PUBLISHED) is not None):
+    rows = pl.DataFrame({"outlet": _outlets(table), "score": _scores(table, scale), "story": _stories(table)})
+    title = table.find(TITLE)
+    exploratory = bool(since or until)
+    dates_tell_copies = title is not None and table.find(PUBLISHED) is not None
+    if exploratory or dates_tell_copies:
         rows = rows.with_columns(published=_published(table, date_order))
     if title is not None:
         rows = mark_independent(rows.with_columns(title=plain(title)))
@@ -93,3 +87,28 @@ def framing(
         began = pl.when(pl.col("story").is_null()).then("published").otherwise(pl.col("published").min().over("story"))
         rows = rows.filter(Calendar().period(since, until).holds(began))
     return compare_outlets(voices_of(rows), rows).with_columns(exploratory=exploratory)
+
+
+def _outlets(table: Table) -> pl.Series:
+    cells = table.require(OUTLET)
+    outlets = tidy(cells)
+    table.refuse(outlets.is_null(), cells, "names no outlet")
+    return one_spelling(outlets)
+
+
+def _scores(table: Table, scale: Scale | None) -> pl.Series:
+    cells = table.require(COLUMNS["score"])
+    (numbers,) = parse_numbers(cells)
+    table.refuse(numbers.is_null() & ~is_missing(cells), cells, "is not a number")
+    scores, off_scale, problem = to_tone(numbers, scale)
+    table.refuse(off_scale, cells, problem)
+    return scores
+
+
+def _stories(table: Table) -> pl.Series:
+    stories = table.require(["story"])
+    if stories.dtype.is_integer():
+        return stories
+    if stories.dtype.is_float():  # pandas' integers with gaps
+        return stories.fill_nan(None)
+    return tidy(stories)

@@ -12,10 +12,23 @@ from tonewatch.stories.effects import estimate_effects
 MIN_NEWSROOMS = 3
 # An outlet joins the fit, and the average that effects are measured from, with this many stories.
 PEER_STORIES = 10
-RANKED_STORIES, RANKED_HALF_WIDTH = 30, 0.05
+RANKED_STORIES = 30
+RANKED_HALF_WIDTH = 0.05
 MAX_PEERS = 5_000
 EXPLORATORY = "Exploratory: with enough topics and periods tried, some outlet will differ by chance."
-_NUMBERS = ("effect", "lower", "upper", "story_mean_gap", "naive_mean", "naive_gap", "subject", "subject_share")
+
+_ESTIMATES = ("effect", "lower", "upper")
+_EVIDENCE = ("stories", "ranked", "differs", "rank", "stories_needed", "group")
+_COMPARISONS = ("story_mean_gap", "naive_mean", "naive_gap", "subject", "subject_share")
+_FITTED = {
+    "outlet": pl.String,
+    "effect": pl.Float64,
+    "half_width": pl.Float64,
+    "differs": pl.Boolean,
+    "fitted_stories": pl.Int64,
+    "group": pl.Int64,
+}
+_Z_95 = 1.96
 
 
 def voices_of(headlines: pl.DataFrame) -> pl.DataFrame:
@@ -28,64 +41,85 @@ def voices_of(headlines: pl.DataFrame) -> pl.DataFrame:
     return voices.filter(pl.len().over("story") >= MIN_NEWSROOMS).sort("story", "outlet")
 
 
-def compare_outlets(voices: pl.DataFrame, coverage: pl.DataFrame) -> pl.DataFrame:
-    """A row per outlet, warmest first, then those that must wait. `coverage` is `outlet, score` of all their news."""
-    gap = pl.col("score") - pl.col("score").mean().over("story")
-    shared = voices.with_columns(gap=gap).group_by("outlet").agg(stories=pl.len(), story_mean_gap=pl.col("gap").mean())
-    naive = coverage.group_by("outlet").agg(
-        naive_mean=pl.col("score").mean(), unmatched_share=pl.col("score").is_null().mean()
-    )
-    fitted, typical_need = _fit_peers(voices)
-    stories, effect, width = pl.col("stories").fill_null(0), pl.col("effect"), pl.col("half_width")
-    ranked = ((width <= RANKED_HALF_WIDTH) & (pl.col("fitted") >= RANKED_STORIES)).fill_null(False)
+def compare_outlets(voices: pl.DataFrame, headlines: pl.DataFrame) -> pl.DataFrame:
+    """A row per outlet, warmest first, then those that must wait. `headlines` is `outlet, score` of all their news."""
+    score = pl.col("score")
+    gaps = voices.with_columns(gap=score - score.mean().over("story"))
+    shared = gaps.group_by("outlet").agg(stories=pl.len(), story_mean_gap=pl.col("gap").mean())
+    naive = headlines.group_by("outlet").agg(naive_mean=score.mean(), unmatched_share=score.is_null().mean())
+    fitted, spread = _fit_peers(voices)
+    table = naive.join(shared, on="outlet", how="full", coalesce=True).join(fitted, on="outlet", how="left")
+    table = _with_evidence(table, _typical_need(spread, voices))
+    table = _with_subject(table)
+
+    table = table.with_columns(pl.when("ranked").then(pl.col(*_ESTIMATES, *_COMPARISONS)))
+    table = table.with_columns(rank=pl.col("effect").rank("min", descending=True).over("group").cast(pl.Int64))
+    ranked_group = pl.when("ranked").then("group")
+    ordered = table.sort(~pl.col("ranked"), ranked_group, "rank", -pl.col("stories"), "outlet")
+    return ordered.select("outlet", *_ESTIMATES, *_EVIDENCE, *_COMPARISONS, "unmatched_share")
+
+
+def _with_evidence(table: pl.DataFrame, typical_need: int) -> pl.DataFrame:
+    stories = pl.col("stories").fill_null(0).cast(pl.Int64)
+    fitted_stories = pl.col("fitted_stories")
+    half_width = pl.col("half_width")
+    ranked = ((half_width <= RANKED_HALF_WIDTH) & (fitted_stories >= RANKED_STORIES)).fill_null(False)
     # The interval narrows with the root of the stories. Without one, go by the spread of the others.
-    need = (pl.col("fitted") * (width / RANKED_HALF_WIDTH) ** 2).ceil().clip(RANKED_STORIES) - pl.col("fitted")
-    naive_gap = pl.col("naive_mean") - pl.col("naive_mean").mean().over("group")
-    table = (
-        naive.join(shared, on="outlet", how="full", coalesce=True)
-        .join(fitted, on="outlet", how="left")
-        .with_columns(
-            lower=effect - width,
-            upper=effect + width,
-            stories=stories.cast(pl.Int64),
-            ranked=ranked,
-            differs=ranked & pl.col("differs"),
-            stories_needed=pl.when(ranked).then(0).otherwise(need.fill_null(typical_need - stories).clip(1)),
-            naive_gap=naive_gap,
-            subject=naive_gap - effect,
-            # A share of next to nothing means nothing.
-            subject_share=pl.when(naive_gap.abs() >= RANKED_HALF_WIDTH).then(1 - effect / naive_gap),
-        )
-        .with_columns(pl.when("ranked").then(pl.col(_NUMBERS)), pl.col("stories_needed").cast(pl.Int64))
-        .with_columns(rank=effect.rank("min", descending=True).over("group").cast(pl.Int64))
+    own_need = (fitted_stories * (half_width / RANKED_HALF_WIDTH) ** 2).ceil().clip(RANKED_STORIES)
+    missing = (own_need - fitted_stories).fill_null(typical_need - stories).clip(1)
+    return table.with_columns(
+        lower=pl.col("effect") - half_width,
+        upper=pl.col("effect") + half_width,
+        stories=stories,
+        ranked=ranked,
+        differs=ranked & pl.col("differs"),
+        stories_needed=pl.when(ranked).then(0).otherwise(missing).cast(pl.Int64),
     )
-    order = ~pl.col("ranked"), pl.when("ranked").then("group"), "rank", -pl.col("stories"), "outlet"
-    evidence = "stories", "ranked", "differs", "rank", "stories_needed", "group"
-    return table.sort(order).select("outlet", *_NUMBERS[:3], *evidence, *_NUMBERS[3:], "unmatched_share")
 
 
-def _fit_peers(voices: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """The peers' estimates, and the stories that a typical outlet needs to be ranked."""
+def _with_subject(table: pl.DataFrame) -> pl.DataFrame:
+    """What wording leaves unexplained of an outlet's gap to the others is its choice of subject."""
+    naive_gap = pl.col("naive_mean") - pl.col("naive_mean").mean().over("group")
+    return table.with_columns(
+        naive_gap=naive_gap,
+        subject=naive_gap - pl.col("effect"),
+        # A share of next to nothing means nothing.
+        subject_share=pl.when(naive_gap.abs() >= RANKED_HALF_WIDTH).then(1 - pl.col("effect") / naive_gap),
+    )
+
+
+def _fit_peers(voices: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+    """The peers' estimates, and the spread of one voice within a story."""
     peers = voices.filter(pl.len().over("outlet") >= PEER_STORIES).filter(pl.len().over("story") >= 2)
-    names = peers["outlet"].unique().sort()
-    schema = {"effect": pl.Float64, "half_width": pl.Float64, "differs": pl.Boolean, "fitted": pl.Int64}
     if peers.is_empty():
-        spread = voices.select(pl.col("score").var().over("story").mean().sqrt()).item() or 0.0
-        return pl.DataFrame(names).with_columns(pl.DataFrame(schema=schema | {"group": pl.Int64})), _need(
-            spread, voices
-        )
+        spread = voices.select(pl.col("score").var().over("story").mean().sqrt()).item()
+        return pl.DataFrame(schema=_FITTED), spread or 0.0
+    names = peers["outlet"].unique().sort()
     if len(names) > MAX_PEERS:
         raise InputError(f"{len(names):,} outlets have {PEER_STORIES} shared stories; the limit is {MAX_PEERS:,}.")
-    numbered = peers.select(pl.col("story", "outlet").rank("dense").cast(pl.Int64) - 1, "score")
+    numbered = peers.select(pl.col("story", "outlet").rank("dense").cast(pl.Int64) - 1)
     with small_algebra():
-        effects = estimate_effects(*(column.to_numpy() for column in numbered))
+        effects = estimate_effects(
+            numbered["story"].to_numpy(), numbered["outlet"].to_numpy(), peers["score"].to_numpy()
+        )
     # Groups are numbered from the one with the most voices.
-    group = np.argsort(np.argsort(-np.bincount(effects.group, effects.stories), kind="stable"))[effects.group] + 1
-    table = pl.DataFrame([effects.effect, effects.half_width, effects.differs, effects.stories], schema, orient="col")
-    return table.with_columns(names, group=group), _need(effects.spread, voices)
+    largest_first = np.argsort(-np.bincount(effects.group, effects.stories), kind="stable")
+    group_numbers = np.argsort(largest_first) + 1
+    table = {
+        "outlet": names,
+        "effect": effects.effect,
+        "half_width": effects.half_width,
+        "differs": effects.differs,
+        "fitted_stories": effects.stories,
+        "group": group_numbers[effects.group],
+    }
+    return pl.DataFrame(table, _FITTED), effects.spread
 
 
-def _need(spread: float, voices: pl.DataFrame) -> int:
-    """A voice among k tells (k - 1) / k of what it would against a known story level."""
-    worth = 1 - voices["story"].n_unique() / len(voices) if len(voices) else 1
-    return max(RANKED_STORIES, math.ceil((1.96 * spread / RANKED_HALF_WIDTH) ** 2 / worth))
+def _typical_need(spread: float, voices: pl.DataFrame) -> int:
+    """The stories that a typical outlet needs to be ranked."""
+    if voices.is_empty():
+        return RANKED_STORIES
+    # A voice among k tells (k - 1) / k of what it would against a known story level.
+    worth = 1 - voices["story"].n_unique() / len(voices)
+    return max(RANKED_STORIES, math.ceil((_Z_95 * spread / RANKED_HALF_WIDTH) ** 2 / worth))

@@ -1,81 +1,174 @@
 """Greedy agglomeration of new headlines, with each other and into open stories."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tonewatch.core.compiled import Array, inner, kernel
 
+Indices = NDArray[np.int64]
+
 # Between average linkage (1), which splits broad stories, and the cosine of centroids (0), which chains them.
-LINKAGE = 0.6
-# Among more stories than this, chance resemblances grow, and so must the bar.
-FEW_STORIES = 200
+LINKAGE = 0.8
+# The threshold rises between these numbers of stories a day.
+FEW_STORIES = 50
+MANY_STORIES = 600
+# Being apart costs little for a few hours, and half of the whole penalty at the root of this, in days: 13 hours.
+SQUARED_HALF_AGE = 0.3
+_UNKNOWN = -1
+
+
+class Rule(NamedTuple):
+    """Two groups merge if their similarity, less the penalties, passes the threshold.
+
+    A famous name makes different events alike. It also makes its headlines alike to much other news, which is what
+    the background measures.
+    """
+
+    threshold: float
+    crowding: float  # added to the threshold for each e-fold of stories a day, from few to many
+    background: float  # the penalty for each unit of the groups' similarity to all other news
+    age: float  # the penalty for groups that are days apart
+    lone: float  # the penalty for two lone headlines, which one word can make alike; less for larger groups
+
+
+class Groups(NamedTuple):
+    """A group is the sum of its headlines' vectors. The new groups come first, then the open stories."""
+
+    products: NDArray[np.float32]  # (new groups, all groups)
+    squared_lengths: Array
+    sizes: Array
+    days: Array  # the mean time of their headlines
+    backgrounds: Array  # their headlines' mean similarity to all other news
+
+
+class _State(NamedTuple):
+    parents: Indices  # a group that has not joined another is its own parent
+    scales: Array  # from products to similarities
+    partners: Indices  # each new group's best; itself, if none could pass
+    scores: Array  # with those partners
 
 
 @inner
-def _scale(size: float, squared_length: float) -> float:
-    return float(1.0 / (size**LINKAGE * max(squared_length, 1e-9) ** ((1 - LINKAGE) / 2)))
+def _scale(groups: Groups, group: int) -> float:
+    length = math.sqrt(max(groups.squared_lengths[group], 1e-9))
+    return float(1.0 / (groups.sizes[group] ** LINKAGE * length ** (1 - LINKAGE)))
 
 
 @inner
-def _doubt(days: float, size: float, other_size: float, ageing: float, caution: float) -> float:
-    """Being apart in time costs little for a few hours, and half of `ageing` for 17."""
-    return ageing * days * days / (days * days + 0.5) + caution / (size * other_size)
+def _entropy(share: float) -> float:
+    return -share * math.log(share)
+
+
+@inner
+def _threshold(rule: Rule, stories_a_day: float) -> float:
+    """Among more stories, more resemble each other by chance."""
+    counted = min(max(stories_a_day, FEW_STORIES), MANY_STORIES)
+    return rule.threshold + rule.crowding * math.log(counted / FEW_STORIES)
+
+
+@inner
+def _penalty(groups: Groups, rule: Rule, row: int, other: int) -> float:
+    squared_gap = (groups.days[row] - groups.days[other]) ** 2
+    age = squared_gap / (squared_gap + SQUARED_HALF_AGE)
+    background = (groups.backgrounds[row] + groups.backgrounds[other]) / 2
+    lone = 1 / (groups.sizes[row] * groups.sizes[other])
+    return float(rule.age * age + rule.background * background + rule.lone * lone)
+
+
+@inner
+def _consider(groups: Groups, rule: Rule, state: _State, row: int, other: int) -> None:
+    """Make `other` the partner of `row`, if it is the best so far."""
+    similarity = groups.products[row, other] * state.scales[row] * state.scales[other]
+    if similarity <= state.scores[row] or other == row or state.parents[other] != other:
+        return
+    score = similarity - _penalty(groups, rule, row, other)
+    if score > state.scores[row]:
+        state.partners[row] = other
+        state.scores[row] = score
+
+
+@inner
+def _find_partner(groups: Groups, rule: Rule, state: _State, row: int) -> None:
+    state.partners[row] = row
+    state.scores[row] = rule.threshold
+    for other in range(len(state.parents)):
+        _consider(groups, rule, state, row, other)
+
+
+@inner
+def _best_above(threshold: float, groups: Groups, rule: Rule, state: _State) -> int:
+    """The new group with the highest score, or _UNKNOWN if none passes."""
+    best = _UNKNOWN
+    highest = threshold
+    for row in range(len(state.partners)):
+        if state.parents[row] != row:
+            continue
+        if state.partners[row] == _UNKNOWN:
+            _find_partner(groups, rule, state, row)
+        if state.scores[row] > highest:
+            best = row
+            highest = state.scores[row]
+    return best
+
+
+@inner
+def _join(groups: Groups, rule: Rule, state: _State, source: int, target: int) -> None:
+    new, total = groups.products.shape
+    state.parents[source] = target
+    groups.squared_lengths[target] += groups.squared_lengths[source] + 2 * groups.products[source, target]
+    groups.sizes[target] += groups.sizes[source]
+    share = groups.sizes[source] / groups.sizes[target]
+    groups.days[target] += (groups.days[source] - groups.days[target]) * share
+    groups.backgrounds[target] += (groups.backgrounds[source] - groups.backgrounds[target]) * share
+    state.scales[target] = _scale(groups, target)
+    if target < new:
+        for other in range(total):
+            groups.products[target, other] += groups.products[source, other]
+    for row in range(new):
+        if state.parents[row] != row:
+            continue
+        groups.products[row, target] += groups.products[row, source]
+        if row == target or state.partners[row] in (source, target):
+            state.partners[row] = _UNKNOWN
+        else:
+            _consider(groups, rule, state, row, target)
 
 
 @kernel
-def merge(
-    products: NDArray[np.float32], squared_lengths: Array, sizes: Array, days: Array,
-    bar: float, crowding: float, ageing: float, caution: float,
-) -> NDArray[np.int64]:  # fmt: skip
-    """The group that each of the first groups, the new ones, ends in. The arguments are used up.
+def merge(groups: Groups, rule: Rule, days_in_view: float) -> Indices:
+    """The group that each new group ends in, if the best pair merges while any passes. `groups` is used up.
 
-    A group is the sum of its headlines' vectors, at their mean time. `products` is (new groups, all groups). Open
-    stories never merge with each other, which is what keeps their ids.
+    Open stories never merge with each other, which is what keeps their ids.
     """
-    new, total = products.shape
-    parent, scale, best, partner = np.arange(total), np.empty(total), np.empty(new), np.full(new, -1)
+    new, total = groups.products.shape
+    parents = np.arange(total)
+    state = _State(parents, scales=np.empty(total), partners=np.full(new, _UNKNOWN), scores=np.empty(new))
     for group in range(total):
-        scale[group] = _scale(sizes[group], squared_lengths[group])
-    for left in range(total, 1, -1):
-        source, highest = -1, bar + crowding * max(0.0, math.log(left / FEW_STORIES))
-        for row in range(new):
-            if parent[row] != row:
-                continue
-            if partner[row] < 0:
-                found, partner[row] = -1.0, row
-                for group in range(total):
-                    likeness = products[row, group] * scale[row] * scale[group]
-                    if likeness > found and group != row and parent[group] == group:
-                        likeness -= _doubt(days[row] - days[group], sizes[row], sizes[group], ageing, caution)
-                        if likeness > found:
-                            found, partner[row] = likeness, group
-                best[row] = found
-            if best[row] > highest:
-                source, highest = row, best[row]
-        if source < 0:
-            break
+        state.scales[group] = _scale(groups, group)
 
-        target = parent[source] = partner[source]
-        squared_lengths[target] += squared_lengths[source] + 2 * products[source, target]
-        sizes[target] += sizes[source]
-        days[target] += (days[source] - days[target]) * sizes[source] / sizes[target]
-        scale[target] = _scale(sizes[target], squared_lengths[target])
-        if target < new:
-            partner[target] = -1
-            for group in range(total):
-                products[target, group] += products[source, group]
-        for row in range(new):
-            if parent[row] == row and row != target:
-                products[row, target] += products[row, source]
-                likeness = products[row, target] * scale[row] * scale[target]
-                likeness -= _doubt(days[row] - days[target], sizes[row], sizes[target], ageing, caution)
-                if likeness >= best[row]:
-                    best[row], partner[row] = likeness, target
-                elif partner[row] == source or partner[row] == target:
-                    partner[row] = -1
+    headlines = 0.0
+    for group in range(total):
+        headlines += groups.sizes[group]
+    entropy = 0.0
+    for group in range(total):
+        entropy += _entropy(groups.sizes[group] / headlines)
+
+    while True:
+        # The effective number of stories, in which a stray counts for little beside a large story. It is taken by
+        # the day, so that it matters little whether the days around have their stories yet.
+        threshold = _threshold(rule, stories_a_day=math.exp(entropy) / days_in_view)
+        source = _best_above(threshold, groups, rule, state)
+        if source == _UNKNOWN:
+            break
+        target = state.partners[source]
+        entropy -= _entropy(groups.sizes[source] / headlines) + _entropy(groups.sizes[target] / headlines)
+        _join(groups, rule, state, source, target)
+        entropy += _entropy(groups.sizes[target] / headlines)
+
     for row in range(new):
-        while parent[parent[row]] != parent[row]:
-            parent[row] = parent[parent[row]]
-    return parent[:new]
+        while parents[parents[row]] != parents[row]:
+            parents[row] = parents[parents[row]]
+    return parents[:new]

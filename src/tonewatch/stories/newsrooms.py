@@ -2,43 +2,59 @@
 
 import polars as pl
 
-from tonewatch.stories.vocabulary import terms_of, wording
+from tonewatch.core.wording import wording
+from tonewatch.stories.vocabulary import terms_of
 
-TIES = ("published", "id")
+_EARLIEST = ("published", "id")
+_RANKING = ("newsrooms", "outlets", "headlines", "last", "story")
+# Imagined terms that no other outlet uses, so that a very short headline is not typical for its shortness alone.
+_PRIOR_TERMS = 4
 
 
 def mark_independent(headlines: pl.DataFrame) -> pl.DataFrame:
     """Adds `independent`: not a forward, and not another outlet's earlier headline of the same story."""
-    own = ~pl.col("forwarded") if "forwarded" in headlines else pl.lit(True)
-    order = [name for name in TIES if name in headlines]
-    first = pl.col("outlet").sort_by(~own, *order, pl.int_range(pl.len())).first().over("story", "wording")
-    marked = headlines.with_columns(wording=wording(pl.col("title")))
-    return marked.with_columns(independent=own & (pl.col("title").is_null() | (pl.col("outlet") == first))).drop(
-        "wording"
+    title = pl.col("title")
+    forwarded = pl.col("forwarded") if "forwarded" in headlines else pl.lit(False)
+    # A short title may repeat by chance, but hardly within one story.
+    short_wording = title.str.to_lowercase().hash()
+    keyed = headlines.with_columns(_wording=wording(title, pl.col("outlet")).fill_null(short_wording))
+
+    order = [name for name in _EARLIEST if name in headlines]
+    author = pl.col("outlet").sort_by(forwarded, *order, pl.int_range(pl.len())).first().over("story", "_wording")
+    own_words = title.is_null() | (pl.col("outlet") == author)
+    return keyed.with_columns(independent=~forwarded & own_words).drop("_wording")
+
+
+def count_newsrooms(headlines: pl.DataFrame) -> pl.DataFrame:
+    """`story, newsrooms, outlets, headlines, first, last`, the stories of the most independent newsrooms first."""
+    counts = (
+        headlines.drop_nulls("story")
+        .group_by("story")
+        .agg(
+            newsrooms=pl.col("outlet").filter("independent").n_unique().clip(1),
+            outlets=pl.col("outlet").n_unique(),
+            headlines=pl.len(),
+            first=pl.col("published").min(),
+            last=pl.col("published").max(),
+        )
     )
+    return counts.sort(_RANKING, descending=True)
 
 
 def rank_stories(headlines: pl.DataFrame) -> pl.DataFrame:
-    """A row per story, those of the most independent newsrooms first, each under its most typical real headline."""
-    independent = pl.col("independent")
-    shown = (
-        headlines.join(_typicality(headlines), on="id", how="left")
-        .sort("independent", "typicality", *TIES, descending=[True, True, False, False], nulls_last=True)
-        .group_by("story")
-        .agg(
-            pl.col("outlet").filter(independent).n_unique().clip(1).alias("newsrooms"),
-            pl.col("outlet").n_unique().alias("outlets"),
-            pl.len().alias("headlines"),
-            pl.col("published").min().alias("first"),
-            pl.col("published").max().alias("last"),
-            pl.col("outlet", "title", "url").first(),
-        )
-    )
-    return shown.sort("newsrooms", "outlets", "headlines", "last", "story", descending=True)
+    """`count_newsrooms`, with each story's typical headline. Given one period's headlines, both are that period's."""
+    return count_newsrooms(headlines).join(typical_headlines(headlines), on="story", maintain_order="left")
 
 
-def _typicality(headlines: pl.DataFrame) -> pl.DataFrame:
-    """How many of a story's other outlets use a headline's words, with a mild penalty for length."""
-    terms = headlines.select("id", "story", "outlet", term=terms_of(pl.col("title"))).explode("term")
+def typical_headlines(headlines: pl.DataFrame) -> pl.DataFrame:
+    """`story, outlet, title, url` of the independent headline whose words the story's other outlets use most."""
+    several = headlines.filter(pl.len().over("story") > 1)
+    terms = several.select("id", "story", "outlet", term=terms_of(pl.col("title"))).explode("term")
     shared = terms.with_columns(others=pl.col("outlet").n_unique().over("story", "term") - 1)
-    return shared.group_by("id").agg(typicality=pl.col("others").sum() / (pl.len() + 4))
+    typicality = shared.group_by("id").agg(typicality=pl.col("others").sum() / (pl.len() + _PRIOR_TERMS))
+    return (
+        headlines.join(typicality, on="id", how="left")
+        .sort("independent", "typicality", *_EARLIEST, descending=[True, True, False, False], nulls_last=True)
+        .unique("story", keep="first")
+        .select("story", "outlet", "title", "url")
+    )

@@ -1,11 +1,11 @@
-"""What a headline's words say about it: its terms, whether it is a copy, and whether it is boilerplate."""
+"""What a headline's words say about it: its terms, and whether it is boilerplate."""
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from tonewatch.core.text import UNSPACED
+from tonewatch.core.text import searchable
 
-_WORD = rf"[{UNSPACED}]|[\w--[{UNSPACED}]]+"
 _LONGEST = 400  # characters that are read; a post's opening says what it is about
 _GRAMMAR = """
 a about after again against all also am amid an and any are as at be because been before being between both but by can
@@ -23,47 +23,88 @@ stories subscribe sunday thursday today top tuesday untitled update updated upda
 wrapup
 """
 _IGNORED = (_GRAMMAR + _FORMATS).split()
-_RUBRIC = r"\bmarket talk\W*$"
-_MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\b"
+_RUBRIC = r"\bmarket talk$"
+_REWRITE_NUMBER = r"(?i)^(?:update|wrapup) \d+"
+_APOSTROPHES = r"(?i)['\u2019](?:s\b)?"
+_DATES = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\b|[\d ]+"
+_ACRONYM = r"\b\p{Lu}{3}\b"
+_THREE_CAPITALISED = r"\b(?:\p{Lu}\p{Ll}+ ){2}\p{Lu}\p{Ll}+"
+_STEM_LENGTH = 7
+_FEWEST_TERMS = 2
 RECURRING_DAYS = 3
+# Imagined texts without any of the terms, so that a shared word counts for something among very few.
+_PRIOR_TEXTS = 500
 
 
 def _words(title: pl.Expr) -> pl.Expr:
-    text = title.str.head(_LONGEST).str.normalize("NFKC").str.to_lowercase()
-    # Agencies number their rewrites, and "U.S." is "US".
-    return text.str.replace_all(r"^(?:update|wrapup) \d+|['\u2019]s\b|[.'\u2019]", "").str.extract_all(_WORD)
+    # Left in, an apostrophe would make a word of the "s" in "Musk's".
+    return searchable(title.str.head(_LONGEST).str.replace_all(f"{_REWRITE_NUMBER}|{_APOSTROPHES}", ""))
 
 
-def _telling(title: pl.Expr) -> pl.Expr:
-    return _words(title).list.filter(~pl.element().is_in(_IGNORED))
+def _telling(words: pl.Expr) -> pl.Expr:
+    return words.str.split(" ").list.filter(~pl.element().is_in(["", *_IGNORED]))
+
+
+def _terms(words: pl.Expr) -> pl.Expr:
+    singular = pl.element().str.replace(r"^(\w{2,})ie[sd]$", "${1}y")
+    stem = singular.str.replace(r"^(\w{2,}?[^s])(?:ing|ed|es|s|e)$", "$1").str.head(_STEM_LENGTH)
+    return _telling(words).list.eval(stem.hash()).list.unique()
 
 
 def wording(title: pl.Expr) -> pl.Expr:
     """Equal for copies of one headline, whatever their case, punctuation, small words and agency tags."""
-    words = _telling(title).list.join(" ")
+    words = _telling(_words(title)).list.join(" ")
     return pl.when(words != "").then(words).otherwise(title).hash()
 
 
 def terms_of(title: pl.Expr) -> pl.Expr:
     """The distinct stems of the telling words, hashed."""
-    stem = pl.element().str.replace(r"^(\w{2,})ie[sd]$", "${1}y").str.replace(r"^(\w{2,}?[^s])(?:ing|ed|es|s|e)$", "$1")
-    return _telling(title).list.eval(stem.str.head(7).hash()).list.unique()
+    return _terms(_words(title))
+
+
+def spell_out_acronyms(headlines: pl.DataFrame) -> pl.DataFrame:
+    """Adds "European Central Bank" to every title that says "ECB", if some story's headlines use both."""
+    title = pl.col("title").str.head(_LONGEST)
+    acronyms = headlines.with_row_index("row").select("row", "story", acronym=title.str.extract_all(_ACRONYM))
+    acronyms = acronyms.explode("acronym").drop_nulls()
+    names = (
+        headlines.join(acronyms, on="story", how="semi")
+        .select("story", name=title.str.extract_all(_THREE_CAPITALISED))
+        .explode("name")
+        .with_columns(acronym=pl.col("name").str.replace_all(r"\P{Lu}", ""))
+        .join(acronyms, on=["story", "acronym"], how="semi")
+    )
+    meanings = names.group_by("acronym").agg(pl.col("name").mode().min())
+    added = acronyms.join(meanings, on="acronym").group_by("row").agg(pl.col("name").sort().str.join(" "))
+    spelled = headlines.with_row_index("row").join(added, on="row", how="left", maintain_order="left")
+    return spelled.with_columns(title=pl.concat_str("name", "title", separator=" ", ignore_nulls=True)).drop(
+        "row", "name"
+    )
+
+
+def rarity(texts_using: NDArray[np.intp], texts: int) -> NDArray[np.float64]:
+    """Each term's inverse document frequency."""
+    return np.asarray(np.log((texts + _PRIOR_TEXTS) / (texts_using + 1)))
 
 
 def read_headlines(headlines: pl.DataFrame) -> pl.DataFrame:
     """`terms`, `empty` (says too little to place) and `template` (its outlet and words, less dates)."""
-    title = pl.col("title")
-    undated = title.str.head(_LONGEST).str.to_lowercase().str.replace_all(rf"{_MONTH}|[\W\d]+", "")
-    read = headlines.lazy().select(
-        terms=terms_of(title),
-        rubric=title.str.contains(f"(?i){_RUBRIC}"),
-        template=pl.struct("outlet", undated).hash(),
+    words = pl.col("words")
+    too_few = pl.col("terms").list.len() < _FEWEST_TERMS
+    return (
+        headlines.lazy()
+        .select("outlet", words=_words(pl.col("title")))
+        .with_columns(terms=_terms(words))
+        .select(
+            "terms",
+            template=pl.struct("outlet", words.str.replace_all(_DATES, "")).hash(),
+            empty=too_few | words.str.contains(_RUBRIC),
+        )
+        .collect(engine="streaming")
     )
-    empty = (pl.col("rubric") | (pl.col("terms").list.len() < 2)).fill_null(True)
-    return read.select("terms", "template", empty=empty).collect(engine="streaming")
 
 
-def is_boilerplate(read: pl.DataFrame, day: np.ndarray) -> np.ndarray:
+def is_boilerplate(read: pl.DataFrame, day: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Among a few days' headlines, those that say too little or that their outlet runs day after day."""
     recurring = pl.col("day").n_unique().over("template") >= RECURRING_DAYS
     return read.with_columns(day=day).select(pl.col("empty") | recurring).to_series().to_numpy()
