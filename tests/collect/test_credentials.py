@@ -1,19 +1,26 @@
 """A key in a feed's address reaches its server and nobody else."""
 
+import os
 import random
 import stat
 import string
 import time
 import warnings
+from contextlib import closing
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
+from alembic import command
+from alembic.config import Config
 
 from feed_server import item, rss
 from tonewatch import Monitor, TonewatchWarning
 from tonewatch.collect.addresses import without_password
 from tonewatch.collect.opml import STARTER, read_opml
+from tonewatch.pipeline.publish.alerts import Alert
+from tonewatch.store.database import MIGRATIONS, Database
+from tonewatch.store.engines import postgresql_engine, sqlite_engine
 
 SITE = "https://goodhope.example"
 TOKEN = "9f86d081884c7d659a2feaa0c55ad015"
@@ -100,6 +107,40 @@ def test_a_key_reaches_only_its_server(monitor, server):
     assert added.added == 3
     assert "sesame" not in shown and TOKEN not in shown
     assert "topic=oil" in failed.name and "without its key" in shown
+
+
+@pytest.mark.filterwarnings("ignore:.*only its owner")
+def test_an_older_store_s_alerts_errors_and_links_lose_their_keys(engine):
+    location = os.environ.get("TONEWATCH_DB", "old.db")
+    address = f"{SITE}/feed?topic=oil&apikey=sesame-open"
+    old = postgresql_engine(location) if engine == "postgresql" else sqlite_engine(Path(location))
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS))
+    with old.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0004")
+        connection.exec_driver_sql(
+            "INSERT INTO sources (id, kind, location, status, keywords, private, unchanged_polls, cursor, failures, last_error) "
+            f"VALUES (1, 'feed', '{address}', 'active', '[]', false, 0, 0, 3, 'Bad reply: sesame-open')"
+        )
+        connection.exec_driver_sql(
+            "INSERT INTO articles (id, identity, source_id, published, first_seen, text_hash, outlet, title, url, forwarded) "
+            f"VALUES (1, 1, 1, 1704100000, 1704100000, 1, 'Hope', 'One', '{SITE}/1?k=sesame-open', false)"
+        )
+        for key, subject in enumerate([address, f"{address}-too"]):
+            connection.exec_driver_sql(
+                "INSERT INTO alerts (key, raised, kind, subject, day, text) "
+                f"VALUES ('{key}', 1, 'silence', '{subject}', 'never', 'Hope ({subject}) has brought nothing yet.')"
+            )
+    old.dispose()
+    with closing(Database(location, create=False)) as database, database.transaction() as connection:
+        alerts = connection.exec_driver_sql("SELECT key, subject, text FROM alerts").all()
+        feed = connection.exec_driver_sql("SELECT location, last_error FROM sources").one()
+        link = connection.exec_driver_sql("SELECT url FROM articles").scalar()
+    assert (feed.location, feed.last_error, link) == (address, "Bad reply: ***", f"{SITE}/1?k=***")
+    assert len(alerts) == 2 and "sesame" not in repr(alerts)
+    raised_again = Alert("silence", without_password(address), "never", None, None, "")
+    assert raised_again.key in [alert.key for alert in alerts]
 
 
 def test_a_store_that_everyone_may_read_becomes_private_once_it_holds_a_key(server):

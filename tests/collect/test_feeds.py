@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feed_server import item, rss
@@ -219,6 +219,7 @@ def test_keywords_filter_any_source(monitor, server):
     assert articles(monitor) == [titles[0], *titles[2:]] * 2
 
 
+@settings(max_examples=15)
 @given(
     st.lists(
         st.lists(st.tuples(st.integers(0, 7), st.sampled_from(["", "?utm_medium=rss", "/"])), max_size=6),

@@ -56,7 +56,7 @@ class _Feed(NamedTuple):
 
 
 def parse_feed(data: bytes | str, url: str, charset: str | None = None) -> list[Item]:
-    """`charset` is the one in the HTTP header, if any."""
+    """`charset` is the one in the HTTP header, if any. Pass text only where the user has named the encoding."""
     text = data if isinstance(data, str) else declared_text(data, charset)
     url = without_password(url)  # a relative link would inherit the key
     feed = _read_json(text) if text.lstrip().startswith("{") else _read_xml(text, url)
