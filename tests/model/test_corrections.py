@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import tonewatch
 from helpers import MONDAY, REFERENCE, from_outlets, scored
-from tonewatch.model.adjust.levels import estimate_levels
+from tonewatch.model.adjust.levels import Expectation, compare, crossed, estimate_levels
 from tonewatch.model.panel import ERROR_DRAWS, error_draws
 
 HALF = MONDAY + timedelta(weeks=10)
@@ -76,7 +76,8 @@ def test_levels_match_dense_algebra():
     rng = np.random.default_rng(0)
     group, category = rng.integers(6, size=400), rng.choice(4, 400, p=[0.6, 0.3, 0.09, 0.01])
     score = rng.normal(0, 0.3, 400) + rng.normal(0, 0.3, 6)[group] + np.array([0.2, -0.2, 0, 0.3])[category]
-    (levels,) = estimate_levels(group, category, score, np.ones(400), [np.arange(400)], 0.1)
+    comparison = compare(*(crossed(group, category, values, (6, 4)) for values in (np.ones(400), score)))
+    (levels,) = estimate_levels([comparison], Expectation(0.1, 1.0, np.array([score.var()])))
     covariance, design = levels.factor @ levels.factor.T, np.hstack([np.eye(6)[group], np.eye(4)[category]])
     # Along the levels' mean the data say nothing, which gives away the prior; one more direction gives the noise.
     prior, dummies = (

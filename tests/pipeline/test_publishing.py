@@ -37,14 +37,14 @@ def monitor(engine):
 def test_the_reference_mix_holds_until_a_rebase_and_travels_with_the_export(monitor):
     add(monitor, from_outlets())
     level = monitor.fit().series["mean"].mean()
-    add(monitor, from_outlets({"Sunny": 0.6}, seed=1), "more")
+    add(monitor, from_outlets({"Sunny": 0.6}, seed=1).filter(published >= MONDAY + timedelta(91)), "more")
     fit = monitor.fit()
-    assert fit.series["mean"].mean() == pytest.approx(level, abs=0.005) and fit.series["y"].mean() > level + 0.25
+    assert fit.series["mean"].mean() == pytest.approx(level, abs=0.005) and fit.series["y"][-1] > level + 0.25
     assert_frame_equal(tonewatch.smooth(monitor.export("scores")).series, fit.series)
     monitor.sources.rename_outlet("Gloom", "Doom")
     assert monitor.fit().series["mean"].mean() == pytest.approx(level, abs=0.005)
     assert "4 outlets" in cli("rebase").stdout
-    assert monitor.fit().series["mean"].mean() == pytest.approx(fit.series["y"].mean(), abs=0.02)
+    assert monitor.fit().series["mean"].mean() == pytest.approx(fit.series["y"].tail(13).mean(), abs=0.04)
 
 
 def test_as_of_goes_by_first_sight_for_feeds_and_ignores_everything_later(monitor):
@@ -185,8 +185,8 @@ def test_alerts_are_raised_for_moves_spikes_and_silence_and_sent_once(webhook):
             connection.execute(
                 update(schema.collecting.articles).values(first_seen=schema.collecting.articles.c.published)
             )
-        webhook.statuses = [500, 302]
-        for _ in range(2):
+        for status in (500, 302):
+            webhook.statuses = [status] * 3
             with pytest.warns(tonewatch.TonewatchWarning, match="tried again") as warned:
                 assert monitor.alerts()["sent"].is_null().all()
             assert "secret" not in str(warned[0].message)

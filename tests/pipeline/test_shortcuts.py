@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
-from tonewatch.scoring.engine import Engine
+from tonewatch.scoring.model_scorer import ModelScorer
 
 import tonewatch
 from helpers import cli
@@ -119,7 +119,7 @@ def test_eight_bits_that_go_wrong_turn_themselves_off_before_any_of_their_scores
 
 
 def test_a_rerun_with_nothing_new_loads_no_model(monitor, monkeypatch):
-    monkeypatch.setattr(Engine, "load", lambda *_: pytest.fail("a model was loaded"))
+    monkeypatch.setattr(ModelScorer, "load", lambda *_: pytest.fail("a model was loaded"))
     assert monitor.score() == (0, 0, 0)
 
 

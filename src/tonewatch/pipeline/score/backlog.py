@@ -16,9 +16,10 @@ from tonewatch.pipeline.score.definition import store_definition
 from tonewatch.pipeline.score.job import started_job
 from tonewatch.pipeline.score.scorers import Scorers, located_scorers
 from tonewatch.scoring.questions import Question
-from tonewatch.scoring.tone import DEFAULT_SCALE
+from tonewatch.scoring.tone import DEFAULT_SCALE, default_scale
 from tonewatch.settings import Settings
-from tonewatch.store import articles, cache, days, scores
+from tonewatch.store import articles, cache, days, scores, shortcuts
+from tonewatch.store import settings as stored_settings
 from tonewatch.store.database import Database
 
 _NEW_SCALE = (
@@ -31,11 +32,11 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
     """The settings become the store's definition, once their models have proved usable."""
     calendar = settings.method.calendar
     scorers = located_scorers(database, settings, budget)
-    tone_question = scorers.tone_scorer.tone_question
-    if settings.tone_scale is None and tone_question(scorers.tone_scale) != tone_question(DEFAULT_SCALE):
+    if settings.tone_scale is None and _is_on_former_scale(scorers, settings):
         warnings.warn(_NEW_SCALE, TonewatchWarning, stacklevel=3)
-        settings = settings.model_copy(update={"tone_scale": DEFAULT_SCALE})
+        settings = settings.model_copy(update={"tone_scale": default_scale(settings.preset)})
         scorers = located_scorers(database, settings, budget)
+    _drop_screens_of_other_scale(database, settings)
     backlog = _find_backlog(database, calendar, scorers)
     if not len(backlog.ids) or budget.left <= 0:
         store_definition(database, settings)
@@ -51,6 +52,20 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
     if job.progress.done == job.progress.total:
         _find_backlog(database, calendar, scorers)  # notes the finished windows, so that the next round skips them
     return job.progress
+
+
+def _is_on_former_scale(scorers: Scorers, settings: Settings) -> bool:
+    tone_question = scorers.tone_scorer.tone_question
+    return tone_question(scorers.tone_scale) != tone_question(default_scale(settings.preset))
+
+
+def _drop_screens_of_other_scale(database: Database, settings: Settings) -> None:
+    """A screen reads the states that the tone's own statements leave."""
+    with database.transaction() as connection:
+        has_changed = stored_settings.recall(connection).get("tone_scale") != settings.tone_scale
+    if has_changed:
+        with database.transaction(write=True) as connection:
+            shortcuts.reset(connection)
 
 
 def seconds_to_answer(missing: dict[Question, int], costs: dict[Question, float | None]) -> float | None:

@@ -11,7 +11,7 @@ from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.outputs import check_labels
 from tonewatch.scoring.questions import Question, preset_models
 from tonewatch.scoring.scorer import Pin, Scorer
-from tonewatch.scoring.tone import DEFAULT_SCALE, ToneScale
+from tonewatch.scoring.tone import ToneScale, default_scale
 from tonewatch.settings import Settings
 from tonewatch.store import scores
 from tonewatch.store.database import Database
@@ -62,7 +62,7 @@ def stored_scorers(connection: Connection, settings: Settings, found: Mapping[st
 
     # A definition that names no scale is from before there was a choice, if the store has such scores.
     polar = about_text(tone_scorer.tone_question("polar"), tone_scorer)
-    scale = settings.tone_scale or ("polar" if scores.has_sample(connection, polar) else DEFAULT_SCALE)
+    scale = settings.tone_scale or ("polar" if scores.has_sample(connection, polar) else default_scale(settings.preset))
     follows_paper = settings.method.follows_paper
     return Scorers(
         tone_scorer=tone_scorer,

@@ -37,7 +37,7 @@ _TEXTS_A_TASK = 250
 class Shortcuts:
     """Keeps `quick` wrapped in the speed-ups that the store has fitted and still trusts.
 
-    A job on demand uses those that have passed their trial, and neither fits nor checks any: that would move the band.
+    A job on demand uses 8 bits if they have passed their trial. It fits and checks nothing: that would move the band.
     """
 
     def __init__(
@@ -107,10 +107,11 @@ class Shortcuts:
         self._on_trial = calibration is not None and max(rows["counts"].sum() for rows in checks.values()) < TRIAL
         if self._on_trial and self._standard.on_demand:
             calibration = None
+        screened_topics = [] if self._standard.on_demand else self._topics
         # A screen that was fitted for a higher threshold would drop what now counts.
         self._screens = {
             topic: state
-            for topic in self._topics
+            for topic in screened_topics
             if (state := self._state(topic)) and self._fitted[topic].threshold <= self._standard.threshold
         }
         self._rounded = speedups.Int8Scorer.wrapping(self._model, calibration) if calibration else self._model
