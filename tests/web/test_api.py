@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 import tonewatch
 from dashboard_server import serving
 from helpers import cli, news
-from tonewatch.web import desk
+from tonewatch.web import access
 from tonewatch.web.app import create_app
 
 VIEWS = ["/", "/window", "/search", "/stories", "/story/1", "/outlets", "/sources", "/alerts", "/method"]
@@ -169,9 +169,9 @@ def test_work_that_does_not_fit_a_request_goes_on_by_a_post(tiny_finbert, monkey
         monitor.add("news.parquet")
         monitor.score(budget=0)
     with local() as client:
-        monkeypatch.setattr(desk, "WORK_SECONDS", 0)
+        monkeypatch.setattr(access, "WORK_SECONDS", 0)
         assert "Do more now" in client.get("/search?q=superb").text
-        monkeypatch.setattr(desk, "WORK_SECONDS", 60)
+        monkeypatch.setattr(access, "WORK_SECONDS", 60)
         page = client.post("/search?q=superb")
         assert "Do more now" not in page.text and "not tone towards it" in page.text
 

@@ -11,8 +11,7 @@ def value(store, version, compute, key="page"):
 
 
 def test_a_result_lasts_until_the_store_changes_and_is_shown_while_its_successor_is_made(monkeypatch):
-    monkeypatch.setattr(cache, "REST", 0)
-    monkeypatch.setattr(cache, "PATIENCE", 0.01)
+    monkeypatch.setattr(cache, "PATIENCE_SECONDS", 0.01)
     store, released, calls = cache.Cache(), threading.Event(), []
 
     def slow():

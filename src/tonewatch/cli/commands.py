@@ -5,12 +5,25 @@ from typing import Annotated
 import typer
 
 import tonewatch
-from tonewatch.cli import collecting, publishing, running, serving, smoothing, sources, stories, storing, watching
+from tonewatch.cli import (
+    auditing,
+    collecting,
+    publishing,
+    queries,
+    running,
+    serving,
+    smoothing,
+    sources,
+    stories,
+    storing,
+    watching,
+)
 from tonewatch.cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (running, serving, collecting, watching, stories, publishing, smoothing, storing):
+for commands in (running, serving, collecting, watching, stories, auditing, publishing, smoothing, storing):
     app.add_typer(commands.app)
+app.add_typer(queries.app, name="queries")
 app.add_typer(sources.app, name="sources")
 
 

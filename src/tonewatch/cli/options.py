@@ -103,14 +103,21 @@ SUBJECT = Group(
     },
 )
 WEBHOOK = Group("settings", "Options", {"webhook": (str, "Post each alert here, once. Default: TONEWATCH_WEBHOOK.")})
+TONE = Group(
+    "settings",
+    "Scoring",
+    {
+        "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
+        "tone_scale": (Literal["graded", "polar"], "A zero-shot model's tone. Default: graded."),
+    },
+)
 SCORERS = Group(
     "settings",
     "Scoring",
     {
         "topic": (list[str], "id=description, or a description; repeat for more. Default: the paper's eight."),
         "topics": (Switch, "The paper's eight topics; or tone alone, as one series named all."),
-        "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
-        "tone_scale": (Literal["graded", "polar"], "A zero-shot model's tone. Default: graded."),
+        **TONE.flags,
         "text": (defaults.TextField, f"What is scored beside the title. Default: {defaults.TEXT}."),
         "language": (
             str,

@@ -1,4 +1,4 @@
-"""The commands around a published index: changes, alerts, queries, vintages and the reference mix."""
+"""The commands around a published index: changes, alerts, vintages and the reference mix."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -18,7 +18,6 @@ from tonewatch.cli.options import (
     WINDOWS,
     AsJson,
     BudgetFlag,
-    Db,
     Flags,
     Since,
     Until,
@@ -26,15 +25,14 @@ from tonewatch.cli.options import (
     with_flags,
 )
 from tonewatch.cli.tables import show_json, show_table
-from tonewatch.cli.terminal import printable, progress_bar
+from tonewatch.cli.terminal import progress_bar
 from tonewatch.report.numbers import chance, signed
 
 if TYPE_CHECKING:
     import polars as pl
 
 _PARTS_SHOWN = 15
-app, queries_app = typer.Typer(), typer.Typer()
-app.add_typer(queries_app, name="queries")
+app = typer.Typer()
 
 
 @app.command()
@@ -58,43 +56,42 @@ def changes(
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         fit = monitor.fit(budget=limit, progress=progress, **view)
         parts = monitor.explain(fit, name, by, since, until, budget=limit, progress=progress) if name else None
-    moves, ahead = fit.change(since, until), fit.forecast()
-    if as_json:
-        show_json({"changes": moves, "forecast": ahead} if parts is None else parts)
+    moves = fit.change(since, until)
+    if parts is None and as_json:
+        show_json({"changes": moves, "forecast": fit.forecast()})
     elif parts is None:
-        print(
-            f"From the {fit.readings.noun} of {moves['since'][0]} to that of {moves['until'][0]}, with 90% intervals:"
-        )
-        cells = (
-            (
-                move[0],
-                _band(*move[3:6]),
-                chance(move[6]),
-                _band(*then[2:5]),
-                "" if move[7] else "no detectable movement",
-            )
-            for move, then in zip(moves.rows(), ahead.rows(), strict=True)
-        )
-        show_table(["topic", "change", "fell", f"forecast for {ahead['window'][0]}", ""], cells)
+        _show_moves(moves, fit.forecast(), fit.readings.noun)
+    elif as_json:
+        show_json(parts)
     else:
         print(change_sentence(moves.filter(topic=name).row(0, named=True), fit.readings.noun))
         _show_parts(parts, by)
 
 
+def _show_moves(moves: "pl.DataFrame", forecasts: "pl.DataFrame", noun: str) -> None:
+    print(f"From the {noun} of {moves['since'][0]} to that of {moves['until'][0]}, with 90% intervals:")
+    rows = [
+        (
+            move["topic"],
+            _band(move["change"], move["lower"], move["upper"]),
+            chance(move["p_fell"]),
+            _band(ahead["mean"], ahead["lower"], ahead["upper"]),
+            "" if move["moved"] else "no detectable movement",
+        )
+        for move, ahead in zip(moves.to_dicts(), forecasts.to_dicts(), strict=True)
+    ]
+    show_table(["topic", "change", "fell", f"forecast for {forecasts['window'][0]}", ""], rows)
+
+
 def _show_parts(parts: "pl.DataFrame", by: str) -> None:
     """The last row of `parts` is the other windows'."""
-    shown, rest = parts[:-1].head(_PARTS_SHOWN), parts[:-1][_PARTS_SHOWN:]
-    rows: list[tuple[object, ...]] = [
-        (
-            signed(row["contribution"], 4),
-            signed(row["tone"]),
-            row["earlier"],
-            row["articles"] - row["earlier"],
-            row.get("title") or row[by],
-        )
-        for row in shown.iter_rows(named=True)
-    ]
-    if len(rest):
+    own = parts[:-1]
+    rows: list[tuple[object, ...]] = []
+    for part in own.head(_PARTS_SHOWN).to_dicts():
+        later = part["articles"] - part["earlier"]
+        label = part.get("title") or part[by]
+        rows.append((signed(part["contribution"], 4), signed(part["tone"]), part["earlier"], later, label))
+    if len(rest := own[_PARTS_SHOWN:]):
         rows.append((signed(float(rest["contribution"].sum()), 4), "", "", "", f"({len(rest):,} more)"))
     rows.append((signed(parts["contribution"][-1], 4), "", "", "", "(other windows)"))
     show_table(["part", "tone", "articles before", "after", by], rows)
@@ -116,10 +113,8 @@ def alerts(settings: Flags, budget: BudgetFlag = None, as_json: AsJson = False) 
     elif raised.is_empty():
         print("No alerts.")
     else:
-        show_table(
-            ["raised (UTC)", "kind", ""],
-            ((f"{at:%Y-%m-%d %H:%M}", *rest) for at, *rest in raised["raised", "kind", "text"].rows()),
-        )
+        rows = [(f"{alert['raised']:%Y-%m-%d %H:%M}", alert["kind"], alert["text"]) for alert in raised.to_dicts()]
+        show_table(["raised (UTC)", "kind", ""], rows)
 
 
 @app.command()
@@ -159,45 +154,3 @@ def rebase(settings: Flags, since: Since = None, until: Until = None) -> None:
         f"The reference mix is now that of {mix['outlet'].n_unique():,} outlets, "
         f"from {mix['since'][0]:%Y-%m-%d} to {mix['until'][0]:%Y-%m-%d}."
     )
-
-
-@queries_app.callback(invoke_without_command=True)
-def queries(context: typer.Context, db: Db = None, as_json: AsJson = False) -> None:
-    """List, add and remove saved keyword queries. Each gets a series in the report, and alerts."""
-    context.obj = db or context.obj
-    if context.invoked_subcommand:
-        return
-    with tonewatch.Monitor(context.obj, create=False) as monitor:
-        saved = monitor.queries()
-    if as_json:
-        show_json([vars(query) for query in saved])
-    else:
-        show_table(
-            ["name", "any of", "none of"],
-            ((query.name, "; ".join(query.terms), "; ".join(query.exclude)) for query in saved),
-        )
-
-
-@queries_app.command()
-@with_flags(STORE)
-def add(
-    settings: Flags,
-    name: str,
-    terms: Annotated[
-        list[str] | None, typer.Argument(help="Words or phrases; end one in * for any ending. Default: the name.")
-    ] = None,
-    exclude: Annotated[list[str] | None, typer.Option(help="Leave out headlines with this; repeat for more.")] = None,
-) -> None:
-    """Save a query, or replace the one of that name."""
-    with tonewatch.Monitor(**settings) as monitor:
-        count = monitor.save_query(tonewatch.Query(name, terms or (), exclude or ()))
-    print(printable(f"Saved. {count:,} headlines mention {name} so far."))
-
-
-@queries_app.command()
-@with_flags(STORE)
-def remove(settings: Flags, name: str) -> None:
-    """Remove a saved query. Its vintages stay."""
-    with tonewatch.Monitor(create=False, **settings) as monitor:
-        monitor.remove_query(name)
-    print("Removed.")

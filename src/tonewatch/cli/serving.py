@@ -44,5 +44,6 @@ def serve(
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         # Else a reply's second packet waits for the first one's acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        print(f"Serving http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/", flush=True)
+        shown_host = f"[{host}]" if ":" in host else host
+        print(f"Serving http://{shown_host}:{listener.getsockname()[1]}/", flush=True)
         server.run([listener])

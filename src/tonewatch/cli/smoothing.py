@@ -54,23 +54,21 @@ def _report_file(path: Path, settings: Flags, source: Flags, view: Flags, out: P
     from tonewatch.tables.inputs import COLUMNS
     from tonewatch.tables.read import read_table
 
-    if path.resolve() in {
-        (out / name).resolve() for name in ("series.csv", "parameters.csv", "changes.csv", "companions.csv")
-    }:
+    results = ("series.csv", "parameters.csv", "changes.csv", "companions.csv")
+    if any(path.resolve() == (out / name).resolve() for name in results):
         raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
     source = source_flags(source)
-    method, scale, order = load_settings(settings).method, source.pop("scale", None), source.pop("date_order", None)
+    method = load_settings(settings).method
+    scale = source.pop("scale", None)
+    order = source.pop("date_order", None)
     outside = outside_series(view["compare"], order) if view.get("compare") else None
-    fit = fit_table(
-        read_table(path, COLUMNS, **source),
-        method,
-        scale,
-        order,
-        view.get("as_of"),
-        realtime=view.get("realtime", False),
-    ).between(view.get("since"), view.get("until"))
-    provenance = Provenance(path.name, "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else "", outside=outside)
-    (tonewatch.write_paper if paper else tonewatch.write_report)(fit, out, provenance)
+    table = read_table(path, COLUMNS, **source)
+    fit = fit_table(table, method, scale, order, view.get("as_of"), realtime=view.get("realtime", False))
+    fit = fit.between(view.get("since"), view.get("until"))
+    scale_text = "{:g}..{:g}".format(*scale) if isinstance(scale, tuple) else ""
+    provenance = Provenance(path.name, scale_text, outside=outside)
+    write = tonewatch.write_paper if paper else tonewatch.write_report
+    write(fit, out, provenance)
     show_report(fit, provenance, out)
 
 

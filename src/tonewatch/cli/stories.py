@@ -1,6 +1,5 @@
-"""The commands about stories, outlets and what the scores mean."""
+"""The commands about stories and outlets."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,9 +8,9 @@ import tonewatch
 from tonewatch.cli.options import (
     HARDWARE,
     PRESET,
-    SCORERS,
     STORE,
     STORIES,
+    TONE,
     ZONE,
     AsJson,
     BudgetFlag,
@@ -74,7 +73,7 @@ def _show_headline(lead: str, row: dict[str, Any], indent: int = 24) -> None:
 
 
 @app.command()
-@with_flags(STORE, PRESET, ZONE, STORIES, SCORERS._replace(flags={"tone_model": SCORERS.flags["tone_model"]}), HARDWARE)
+@with_flags(STORE, PRESET, ZONE, STORIES, TONE, HARDWARE)
 def outlets(
     settings: Flags,
     only: Annotated[str | None, typer.Option("--topic", help="Only this topic's stories.")] = None,
@@ -98,7 +97,8 @@ def outlets(
 
 
 def _show_outlets(table: "pl.DataFrame") -> None:
-    ranked, waiting = table.filter("ranked"), table.filter(~table["ranked"])
+    ranked = table.filter("ranked")
+    waiting = table.filter(~table["ranked"])
     for (group,), rows in ranked.partition_by("group", as_dict=True).items():
         if ranked["group"].n_unique() > 1:
             print(f"Group {group}, which shares no chain of stories with another:")
@@ -119,54 +119,12 @@ def _show_outlets(table: "pl.DataFrame") -> None:
 def _outlet_cells(row: dict[str, Any]) -> list[object]:
     interval = f"{signed(row['lower'], 3)} to {signed(row['upper'], 3)}"
     return [
-        *(row["rank"], row["outlet"], signed(row["effect"], 3), interval, "yes" if row["differs"] else "no"),
+        row["rank"],
+        row["outlet"],
+        signed(row["effect"], 3),
+        interval,
+        "yes" if row["differs"] else "no",
         row["stories"],
         *(signed(row[name], 3) for name in ("story_mean_gap", "naive_mean", "naive_gap")),
         *(percent(row[name]) for name in ("subject_share", "unmatched_share")),
     ]
-
-
-@app.command()
-@with_flags(STORE, PRESET, SCORERS, HARDWARE)
-def audit(
-    settings: Flags,
-    labels: Annotated[Path | None, typer.Option(help="A file of headlines (title) that you labelled (label).")] = None,
-    top: Annotated[int, typer.Option(min=1, help="Headlines at each end.")] = 5,
-    as_json: AsJson = False,
-) -> None:
-    """Read the headlines at the ends of each scale, and see how much goes unmatched or has no topic."""
-    with tonewatch.Monitor(create=False, **settings) as monitor:
-        found = monitor.audit(top, labels)
-    if as_json:
-        show_json(vars(found))
-        return
-    for (topic, end), rows in found.extremes.partition_by("topic", "end", as_dict=True).items():
-        print(printable(f"{topic}, {end}:"))
-        for row in rows.iter_rows(named=True):
-            value = f"{row['relevance']:.2f}" if "relevant" in end else signed(row["score"])
-            line = f"  {value:>5}  {row['outlet']}: {row['title'] or ''}"[:200]
-            print(printable(f"{line} [{row['words']}]" if row["words"] else line))
-    cells = [(topic, f"{count:,}", signed(mean), percent(share)) for topic, count, mean, share in found.shares.rows()]
-    show_table(["topic", "articles", "mean tone", "no word matched"], cells)
-    if found.no_topic_share is not None:
-        print(f"{percent(found.no_topic_share)} of the scored articles have no topic, and are in no topic's index.")
-    if found.foreign_share:
-        print(f"{found.foreign_share:.2%} of all articles are not in the scorer's language, and are outside the index.")
-    if len(found.shortcuts):
-        header = "shortcut", "topic", "state", "checked", "RMS error", "relevance kept", "error in the band"
-        show_table(header, map(_shortcut_cells, found.shortcuts.rows()))
-    if agreed := found.agreement:
-        print(
-            f"Against your {agreed['headlines']:,} labels: Spearman {agreed['spearman']:.2f} (95% interval "
-            f"{agreed['lower']:.2f} to {agreed['upper']:.2f}); {percent(agreed['unmatched_share'])} unmatched, counted "
-            f"as 0. Rows without a label or a headline: {agreed['without_label']:,}."
-        )
-
-
-def _shortcut_cells(row: tuple[Any, ...]) -> list[object]:
-    name, topic, on, checks, error, kept, in_band = row
-    numbers = (
-        None if value is None else format(value, style)
-        for value, style in ((error, ".3f"), (kept, ".1%"), (in_band, ".3f"))
-    )
-    return [name, topic, "on" if on else "off: it failed its check", f"{checks:,}", *numbers]

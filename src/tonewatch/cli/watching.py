@@ -50,8 +50,9 @@ def watch(
             except tonewatch.NotEnoughDataError as error:
                 log(f"No index yet. {error}")
             finally:  # a silent source deserves its alert whatever else failed
+                round_began = int(time.time() - budget.elapsed)
                 for raised, text in monitor.alerts(budget=0)["raised", "text"].reverse().rows():
-                    if raised.timestamp() >= int(time.time() - budget.elapsed):
+                    if raised.timestamp() >= round_began:
                         log(f"Alert: {text}")
 
     if (seconds := Budget(every).seconds) < 1:
@@ -59,7 +60,7 @@ def watch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with tonewatch.Monitor(create=False, **settings) as monitor:
-            store = monitor.path
+            store = monitor.settings.db
         repeat(cycle, seconds, store, log)
     except KeyboardInterrupt:
         log("Stopped.")

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 
 from tonewatch.core.errors import InputError
 
-_PART = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+_QUANTITY = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
 
@@ -16,7 +16,7 @@ class Budget:
     """Seconds or a length such as "10m" or "1h30m", counted from `started` on the monotonic clock. None is no limit."""
 
     def __init__(self, length: float | str | None, started: float | None = None) -> None:
-        self.seconds = math.inf if length is None else _parse(length) if isinstance(length, str) else float(length)
+        self.seconds = _in_seconds(length)
         if not self.seconds >= 0:
             raise InputError(f"A budget cannot be {length}.")
         self._started = time.monotonic() if started is None else started
@@ -58,11 +58,15 @@ class Budget:
         self._deadline += time.monotonic() - start
 
 
-def _parse(text: str) -> float:
-    spelled = text.strip().lower()
-    if not re.fullmatch(f"(?:{_PART})+|0", spelled):
-        raise InputError(f"The budget {text!r} is not a length of time such as 90s, 10m or 1h30m.")
-    return sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_PART, spelled))
+def _in_seconds(length: float | str | None) -> float:
+    if length is None:
+        return math.inf
+    if not isinstance(length, str):
+        return float(length)
+    spelled = length.strip().lower()
+    if not re.fullmatch(f"(?:{_QUANTITY})+|0", spelled):
+        raise InputError(f"The budget {length!r} is not a length of time such as 90s, 10m or 1h30m.")
+    return sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_QUANTITY, spelled))
 
 
 def spoken_duration(seconds: float) -> str:

@@ -14,7 +14,7 @@ import tonewatch
 from tonewatch.core.errors import InputError, TonewatchError
 from tonewatch.report.html import environment, vega_bundle
 from tonewatch.web import method_view, news_views, tone_views
-from tonewatch.web.desk import Desk, Visit
+from tonewatch.web.access import SharedStore, StoreAccess
 from tonewatch.web.guard import Guard
 from tonewatch.web.index import Choice
 from tonewatch.web.pages import render
@@ -24,7 +24,7 @@ def create_app(token: str | None = None, **settings: Any) -> FastAPI:
     """Keyword arguments are `Monitor`'s. Without a token, only requests addressed to localhost are answered."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="Tonewatch", version=tonewatch.__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
-    app.state.desk = Desk(settings)
+    app.state.store = SharedStore(settings)
     app.middleware("http")(Guard(token))
     for views in (tone_views, news_views, method_view):
         app.include_router(views.router)
@@ -40,12 +40,12 @@ def create_app(token: str | None = None, **settings: Any) -> FastAPI:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     def warm_up() -> None:
         with suppress(TonewatchError):  # the first page will say what is wrong
-            Choice().index(Visit(app.state.desk))
+            Choice().index(StoreAccess(app.state.store))
         vega_bundle()
 
     threading.Thread(target=warm_up, daemon=True).start()
     yield
-    app.state.desk.close()
+    app.state.store.close()
 
 
 def _contents(app: FastAPI) -> dict[str, str]:
@@ -60,11 +60,15 @@ def _static(name: Literal["vega.js", "report.js", "dashboard.css", "icon.svg"]) 
 
 
 def _problem(request: Request, error: Exception) -> Response:
-    status, message = 400 if isinstance(error, InputError) else 503, str(error)
     if isinstance(error, RequestValidationError):
-        status, message = 422, " ".join(f"{item['loc'][-1]}: {item['msg']}." for item in error.errors())
+        status = 422
+        message = " ".join(f"{item['loc'][-1]}: {item['msg']}." for item in error.errors())
     elif isinstance(error, HTTPException):
-        status, message = error.status_code, f"{error.detail}."
+        status = error.status_code
+        message = f"{error.detail}."
+    else:
+        status = 400 if isinstance(error, InputError) else 503
+        message = str(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, status)
-    return render(request, "problem.html", status, message=message, visit=None)
+    return render(request, "problem.html", status, message=message, access=None)

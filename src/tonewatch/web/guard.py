@@ -47,12 +47,17 @@ class Guard:
         if not self.token and not is_loopback(_host_name(headers.get("host", ""))):
             return PlainTextResponse("Without --token, this server answers only as localhost.", 400)
         # Another site may link to a page, but not set the models working from its own.
-        site = headers.get("sec-fetch-site")
-        own_origin = headers.get("origin", "").partition("://")[2] in ("", headers.get("host"))
-        ours = site in ("same-origin", "none") if site else own_origin and headers.get("origin") != "null"
-        if not ours and (request.method != "GET" or headers.get("sec-fetch-dest") != "document"):
+        follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+        if not _is_from_this_site(request) and not follows_link:
             return PlainTextResponse("Requests from other sites are refused.", 403)
         return None
+
+
+def _is_from_this_site(request: Request) -> bool:
+    if site := request.headers.get("sec-fetch-site"):
+        return site in ("same-origin", "none")
+    origin = request.headers.get("origin", "")
+    return origin != "null" and origin.partition("://")[2] in ("", request.headers.get("host"))
 
 
 def _host_name(header: str) -> str:

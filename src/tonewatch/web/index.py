@@ -8,32 +8,30 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from fastapi import Depends, Query
 
-from tonewatch.core.errors import InputError
+from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.monitor import Monitor
 from tonewatch.report import charts, wording
 from tonewatch.report.figures import series_rows
-from tonewatch.web.desk import Visit
+from tonewatch.web.access import StoreAccess
 from tonewatch.web.pages import Name
 
 
 class Index:
     def __init__(self, monitor: Monitor, **view: Any) -> None:
         self.fit, self.provenance = monitor.preview(**view)
-        self.rows, self.made = series_rows(self.fit), datetime.now(UTC)
-        self.groups, self.windows = list(monitor.settings.groups), self.fit.readings.windows["window"]
+        self.rows = series_rows(self.fit)
+        self.made = datetime.now(UTC)
+        self.groups = list(monitor.settings.groups)
+        self.windows = self.fit.windows
         self.change = lru_cache(maxsize=64)(self.fit.change)
 
     def shown(self, since: str, until: str, *, realtime: bool) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
         """The tables and context of the charts for a date range. The fit is the same for every range."""
-        fit, calendar = self.fit, self.fit.method.calendar
-        start, stop = calendar.period(since or None, until or None)
-        windows = [
-            window
-            for window in self.windows
-            if (not start or calendar.end_of(window) > start) and (not stop or calendar.start_of(window) < stop)
-        ]
-        if not windows:
-            raise InputError(f"The index runs from {self.windows[0]} to {fit.readings.last_day}, outside those days.")
+        fit = self.fit
+        try:
+            windows = fit.between(since or None, until or None).windows.to_list()
+        except NotEnoughDataError as error:  # the days are wrong, and waiting will not help
+            raise InputError(str(error)) from None
         within = pl.col("window").is_between(windows[0], windows[-1])
         tables = {
             "series": fit.series.filter(within),
@@ -55,7 +53,8 @@ class Index:
     def _changes(self, windows: list[Any]) -> pl.DataFrame:
         """Into the last window shown: from the one before it, and from the first."""
         earlier = self.windows.filter(self.windows < windows[-1]).tail(1).to_list()
-        starts = dict.fromkeys([*earlier, *windows[:-1][:1]])
+        first = windows[:1] if len(windows) > 1 else []
+        starts = dict.fromkeys([*earlier, *first])
         if starts:
             moves = pl.concat(self.change(start, windows[-1]) for start in starts)
         else:  # only the first window is shown
@@ -78,14 +77,14 @@ class Choice:
     def settings(self) -> dict[str, Any]:
         return {"window": self.window} if self.window else {}
 
-    def index(self, visit: Visit, query: str = "") -> Index:
+    def index(self, access: StoreAccess, query: str = "") -> Index:
         view = {"realtime": self.realtime, "overall": self.overall, "group": self.group or None, "query": query or None}
         key = "index", *view.values()
-        if query:
-            index = visit.work(key, lambda monitor, **limit: Index(monitor, **view, **limit), **self.settings)
+        if query or self.realtime:
+            index = access.work(key, lambda monitor, **limit: Index(monitor, **view, **limit), **self.settings)
         else:
-            index = visit.read(key, lambda monitor: Index(monitor, **view), **self.settings)
-        visit.notes += wording.cautions(index.fit)
+            index = access.read(key, lambda monitor: Index(monitor, **view), **self.settings)
+        access.notes += wording.cautions(index.fit)
         return index
 
 

@@ -8,39 +8,41 @@ from fastapi import APIRouter
 
 from tonewatch.monitor import Monitor
 from tonewatch.stories.framing import EXPLORATORY
-from tonewatch.web.desk import ThisVisit
+from tonewatch.web.access import Access
 from tonewatch.web.pages import Day, Name, Page, view
 
 router = APIRouter()
 
 
 @view(router, "/stories", "stories")
-def stories(visit: ThisVisit, day: Day = "") -> Page:
+def stories(access: Access, day: Day = "") -> Page:
     """A day's stories by independent newsrooms; by default those of the newest 24 hours."""
 
     def front_page(monitor: Monitor, **limit: Any) -> Page:
-        rows, calendar = monitor.stories(day or None, day or None, **limit), monitor.settings.method.calendar
+        rows = monitor.stories(day or None, day or None, **limit)
+        calendar = monitor.settings.method.calendar
         moment = pl.lit(calendar.start_of(day)) if day else pl.col("last").max()
         shown = rows.select(calendar.local_day(moment)).item()
         return Page("stories.html", {"stories": rows}, {"day": shown, "one_day": timedelta(1)})
 
-    return visit.work(("stories", day), front_page)
+    return access.work(("stories", day), front_page)
 
 
 @view(router, "/story/{story}", "headlines")
-def story(visit: ThisVisit, story: int) -> Page:
+def story(access: Access, story: int) -> Page:
     """Each outlet's headline of one story, with its tone and link."""
-    rows = visit.work(("story", story), lambda monitor, **limit: monitor.story(story, **limit))
+    rows = access.work(("story", story), lambda monitor, **limit: monitor.story(story, **limit))
     return Page("story.html", {"headlines": rows}, {"newsrooms": rows.filter("independent")["outlet"].n_unique()})
 
 
 @view(router, "/outlets", "outlets")
-def outlets(visit: ThisVisit, topic: Name = "", since: Day = "", until: Day = "") -> Page:
+def outlets(access: Access, topic: Name = "", since: Day = "", until: Day = "") -> Page:
     """Each outlet's wording against its peers on the same stories. One without enough evidence has no number."""
-    topics, filters = visit.read("topics", Monitor.topics), (topic or None, since or None, until or None)
-    table = visit.work(("outlets", *filters), lambda monitor, **limit: monitor.outlets(*filters, **limit))
+    topics = access.read("topics", Monitor.topics)
+    filters = topic or None, since or None, until or None
+    table = access.work(("outlets", *filters), lambda monitor, **limit: monitor.outlets(*filters, **limit))
     if table["exploratory"].any():
-        visit.notes.append(EXPLORATORY)
+        access.notes.append(EXPLORATORY)
     ranked = table.filter("ranked")
     context = {
         "topics": topics,
@@ -52,12 +54,12 @@ def outlets(visit: ThisVisit, topic: Name = "", since: Day = "", until: Day = ""
 
 
 @view(router, "/sources", "sources")
-def sources(visit: ThisVisit) -> Page:
+def sources(access: Access) -> Page:
     """Each source's health."""
-    return Page("sources.html", {"sources": visit.read("sources", lambda monitor: monitor.sources.health())}, {})
+    return Page("sources.html", {"sources": access.read("sources", lambda monitor: monitor.sources.health())}, {})
 
 
 @view(router, "/alerts", "alerts")
-def alerts(visit: ThisVisit) -> Page:
+def alerts(access: Access) -> Page:
     """The alerts that `watch` and `tonewatch alerts` have raised, the newest first."""
-    return Page("alerts.html", {"alerts": visit.read("alerts", lambda monitor: monitor.alerts(look=False))}, {})
+    return Page("alerts.html", {"alerts": access.read("alerts", lambda monitor: monitor.alerts(look=False))}, {})

@@ -17,7 +17,7 @@ from tonewatch.model.analysis import anomalies
 from tonewatch.report.html import environment
 from tonewatch.stories import framing
 from tonewatch.tables.write import to_json, write_csv
-from tonewatch.web.desk import ThisVisit
+from tonewatch.web.access import Access
 
 ROWS_A_PAGE = 50
 Day = Annotated[str, Query(description="A day, such as 2024-01-31.", max_length=40)]
@@ -61,43 +61,44 @@ def render(request: Request, template: str, status: int, /, **context: Any) -> H
 
 
 def view(router: APIRouter, path: str, *tables: str) -> Callable[[View], View]:
-    """Registers a function of a `visit` and its query parameters, which returns a `Page` with these tables."""
+    """Registers a function of a `access` and its query parameters, which returns a `Page` with these tables."""
 
     def register(function: View) -> View:
-        name, nothing = function.__name__, dict.fromkeys(tables, pl.DataFrame())
+        name = function.__name__
+        empty_tables = dict.fromkeys(tables, pl.DataFrame())
         api_path = f"/api{path}" if path != "/" else f"/api/{name}"
 
         @functools.wraps(function)
-        def patient(visit: ThisVisit, **parameters: Any) -> Page:
+        def page_or_waiting(access: Access, **parameters: Any) -> Page:
             try:
-                found = function(visit, **parameters)
+                found = function(access, **parameters)
             except (NoStoreError, NotEnoughDataError) as reason:
-                visit.notes.append(str(reason))
+                access.notes.append(str(reason))
                 found = Page("waiting.html", {}, {})
-            return found._replace(tables=nothing | found.tables)
+            return found._replace(tables=empty_tables | found.tables)
 
         def page(
             request: Request,
-            visit: ThisVisit,
-            found: Annotated[Page, Depends(patient)],
+            access: Access,
+            found: Annotated[Page, Depends(page_or_waiting)],
             page: Annotated[int, Query(ge=1, le=10**6)] = 1,
         ) -> Response:
             if request.method == "POST":
                 return RedirectResponse(link(request.url.path, request.query_params), 303)
             downloads = [table for table, rows in found.tables.items() if len(rows)]
             api = api_path.format(**request.path_params)
-            context = {"visit": visit, "page": page, "api": api, "downloads": downloads}
+            context = {"access": access, "page": page, "api": api, "downloads": downloads}
             return render(request, found.template, 200, **context, **found.tables, **found.context)
 
         def data(
-            visit: ThisVisit,
-            found: Annotated[Page, Depends(patient)],
+            access: Access,
+            found: Annotated[Page, Depends(page_or_waiting)],
             form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
             table: Annotated[str, Query(description=f"For CSV: {', '.join(tables)}.")] = tables[0],
         ) -> Response:
             if form == "csv":
                 return _csv(name, table, found)
-            about = Reply.model_validate(visit, from_attributes=True).model_dump(mode="json")
+            about = Reply.model_validate(access, from_attributes=True).model_dump(mode="json")
             return Response(to_json(about | found.tables), media_type="application/json")
 
         fields: dict[str, Any] = dict.fromkeys(tables, list[dict[str, Any]])
@@ -115,7 +116,8 @@ def view(router: APIRouter, path: str, *tables: str) -> Callable[[View], View]:
 def _csv(name: str, table: str, found: Page) -> Response:
     if table not in found.tables:
         raise InputError(f"This view's tables are {', '.join(found.tables)}.")
-    write_csv(found.tables[table], file := io.BytesIO())
+    file = io.BytesIO()
+    write_csv(found.tables[table], file)
     saved_as = "-".join(dict.fromkeys(("tonewatch", name, table)))
     headers = {"Content-Disposition": f'attachment; filename="{saved_as}.csv"'}
     return Response(file.getvalue(), media_type="text/csv", headers=headers)

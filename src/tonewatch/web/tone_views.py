@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.monitor import Monitor
 from tonewatch.report.wording import change_sentence
-from tonewatch.web.desk import ThisVisit
+from tonewatch.web.access import Access
 from tonewatch.web.index import Chosen
 from tonewatch.web.news_views import alerts, stories
 from tonewatch.web.pages import Day, Name, Page, view
@@ -19,23 +19,24 @@ _LATEST = 5
 
 
 @view(router, "/", "series", "changes", "marks", "alerts", "stories")
-def overview(visit: ThisVisit, choice: Chosen, since: Day = "", until: Day = "") -> Page:
+def overview(access: Access, choice: Chosen, since: Day = "", until: Day = "") -> Page:
     """Every topic's series, its changes, and the latest alerts. Until there is a series, the top stories."""
-    latest = {"alerts": alerts(visit).tables["alerts"].head(_LATEST)}
+    latest = {"alerts": alerts(access).tables["alerts"].head(_LATEST)}
     try:
-        index = choice.index(visit)
+        index = choice.index(access)
     except NotEnoughDataError as reason:
-        visit.notes.append(str(reason))
-        return Page("waiting.html", latest | {"stories": stories(visit).tables["stories"].head(_LATEST)}, {})
+        access.notes.append(str(reason))
+        return Page("waiting.html", latest | {"stories": stories(access).tables["stories"].head(_LATEST)}, {})
     tables, context = index.shown(since, until, realtime=choice.realtime)
     return Page("overview.html", tables | latest, context)
 
 
 @view(router, "/window", "stories", "outlets", "change")
-def window(visit: ThisVisit, choice: Chosen, topic: Name = "", day: Day = "", q: Phrase = "") -> Page:
+def window(access: Access, choice: Chosen, topic: Name = "", day: Day = "", q: Phrase = "") -> Page:
     """A topic's move into the window that holds a day, split by story and by outlet. Each split sums to the move."""
-    index = choice.index(visit, q.strip())
-    fit, windows = index.fit, index.windows
+    index = choice.index(access, q.strip())
+    fit = index.fit
+    windows = index.windows
     topic = topic or fit.topics[0]
     if topic not in fit.topics:
         raise InputError(f"There is no topic {topic!r}. The index has {', '.join(fit.topics)}.")
@@ -49,7 +50,7 @@ def window(visit: ThisVisit, choice: Chosen, topic: Name = "", day: Day = "", q:
             "change": index.change(since, until).filter(topic=topic),
         }
 
-    tables = visit.work(("window", choice, q, topic, until), split, index.made, **choice.settings)
+    tables = access.work(("window", choice, q, topic, until), split, index.made, **choice.settings)
     context = {
         "index": index,
         "topic": topic,
@@ -63,17 +64,18 @@ def window(visit: ThisVisit, choice: Chosen, topic: Name = "", day: Day = "", q:
 
 
 @view(router, "/search", "series", "changes", "headlines", "marks")
-def search(visit: ThisVisit, choice: Chosen, q: Phrase = "", since: Day = "", until: Day = "") -> Page:
+def search(access: Access, choice: Chosen, q: Phrase = "", since: Day = "", until: Day = "") -> Page:
     """The tone of the headlines that mention a phrase, which is not tone towards it, and those headlines."""
     tables: dict[str, pl.DataFrame] = {}
-    context: dict[str, Any] = {"q": (q := q.strip()), "saved": visit.read("queries", Monitor.queries), "index": None}
+    q = q.strip()
+    context: dict[str, Any] = {"q": q, "saved": access.read("queries", Monitor.queries), "index": None}
     if q:
         try:
-            tables, shown = choice.index(visit, q).shown(since, until, realtime=choice.realtime)
+            tables, shown = choice.index(access, q).shown(since, until, realtime=choice.realtime)
             context |= shown
         except NotEnoughDataError as reason:
-            visit.notes.append(f"There is no series yet. {reason}")
-        tables["headlines"] = visit.work(
+            access.notes.append(f"There is no series yet. {reason}")
+        tables["headlines"] = access.work(
             ("matches", q, since, until, choice.group),
             lambda monitor, **_: monitor.matches(q, since or None, until or None, group=choice.group or None),
             context["index"] and context["index"].made,
