@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tonewatch.stories.merging import Groups, Rule, merge
 from worlds import b_cubed
 
-RULE = Rule(threshold=0.15, crowding=0.1, background=1.5, age=0.4, lone=0.1)
+RULE = Rule(threshold=0.15, crowding=0.1, background=1.5, age=0.4, lone=0.3)
 
 
 class Headlines(NamedTuple):
@@ -41,10 +39,10 @@ def threshold(groups, days_in_view):
     return RULE.threshold + RULE.crowding * np.log(np.clip(stories_a_day, 50, 600) / 50)
 
 
-def merge_slowly(headlines, groups, new, days_in_view):
+def merge_slowly(headlines, groups, new_headlines, days_in_view):
     while True:
         # A group with a headline beyond the new ones is an open story, which may take but not join.
-        pairs = [(one, other) for one, other in permutations(groups, 2) if max(one) < new]
+        pairs = [(one, other) for one, other in permutations(groups, 2) if max(one) < new_headlines]
         if not pairs:
             return groups
         one, other = max(pairs, key=lambda pair: score(headlines, *pair))
@@ -53,14 +51,21 @@ def merge_slowly(headlines, groups, new, days_in_view):
         groups = [group for group in groups if group not in (one, other)] + [one + other]
 
 
-@given(st.integers(0, 999), st.integers(8, 16), st.integers(0, 4), st.sampled_from([1.0, 0.1, 0.03, 0.002]))
-def test_merging_equals_recomputing_every_pair_at_every_step(seed, new, open_stories, days_in_view):
+@pytest.mark.parametrize("days_in_view", [1.0, 0.1, 0.002])
+def test_merging_equals_recomputing_every_pair_at_every_step(days_in_view):
+    for seed in range(40):
+        check_against_oracle(seed, days_in_view)
+
+
+def check_against_oracle(seed, days_in_view):
+    """Lone headlines and large groups, with the penalties large enough that each decides some merges."""
     rng = np.random.default_rng(seed)
-    sizes = np.concatenate([np.ones(new, int), rng.integers(1, 12, open_stories)])
+    new = rng.integers(6, 12)
+    sizes = rng.choice([1, 1, 1, 3, 12, 30], new + rng.integers(0, 4))
     groups = [rows.tolist() for rows in np.split(np.arange(sizes.sum()), sizes.cumsum()[:-1])]
     vectors = rng.normal(size=(len(sizes), 3)).repeat(sizes, axis=0) + rng.normal(0, 0.4, (sizes.sum(), 3))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    days = rng.random(len(sizes)).repeat(sizes)
+    days = 2 * rng.random(len(sizes)).repeat(sizes)
     headlines = Headlines(vectors, days, backgrounds=rng.uniform(0, 0.2, sizes.sum()))
 
     sums = np.array([vectors[group].sum(axis=0) for group in groups])
@@ -73,6 +78,6 @@ def test_merging_equals_recomputing_every_pair_at_every_step(seed, new, open_sto
     )
     found = [*merge(summed, RULE, days_in_view), *range(new, len(groups))]
 
-    merged = merge_slowly(headlines, groups, new, days_in_view)
+    merged = merge_slowly(headlines, groups, sizes[:new].sum(), days_in_view)
     expected = [min(story) for group in groups for story in merged if group[0] in story]
-    assert b_cubed(expected, found)[0] == pytest.approx(1)
+    assert b_cubed(expected, found)[0] == pytest.approx(1), seed

@@ -3,8 +3,7 @@
 import math
 from dataclasses import astuple, dataclass, replace
 
-from tonewatch.core.defaults import Preset as Preset
-from tonewatch.core.defaults import Variant as Variant
+from tonewatch.core.defaults import Variant
 from tonewatch.core.errors import InputError
 
 # A topic's parameters are ordered theta, sigma_eta, sigma; each variant shares the first few among all topics.

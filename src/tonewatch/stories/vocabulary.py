@@ -41,20 +41,11 @@ def _words(title: pl.Expr) -> pl.Expr:
     return searchable(title.str.head(_LONGEST).str.replace_all(f"{_REWRITE_NUMBER}|{_APOSTROPHES}", ""))
 
 
-def _telling(words: pl.Expr) -> pl.Expr:
-    return words.str.split(" ").list.filter(~pl.element().is_in(["", *_IGNORED]))
-
-
 def _terms(words: pl.Expr) -> pl.Expr:
+    telling = words.str.split(" ").list.filter(~pl.element().is_in(["", *_IGNORED]))
     singular = pl.element().str.replace(r"^(\w{2,})ie[sd]$", "${1}y")
     stem = singular.str.replace(r"^(\w{2,}?[^s])(?:ing|ed|es|s|e)$", "$1").str.head(_STEM_LENGTH)
-    return _telling(words).list.eval(stem.hash()).list.unique()
-
-
-def wording(title: pl.Expr) -> pl.Expr:
-    """Equal for copies of one headline, whatever their case, punctuation, small words and agency tags."""
-    words = _telling(_words(title)).list.join(" ")
-    return pl.when(words != "").then(words).otherwise(title).hash()
+    return telling.list.eval(stem.hash()).list.unique()
 
 
 def terms_of(title: pl.Expr) -> pl.Expr:
