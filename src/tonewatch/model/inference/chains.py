@@ -112,11 +112,12 @@ class GaussianChains:
         points[..., :shared] = trace.topics[:, :, 0, :shared]
         points = points.reshape(-1, POINT)
         straighten(self.target, points)
+        covariance = np.cov(points.T) + 1e-10 * np.eye(POINT)
         by_topic = trace.topics.reshape(-1, self.topic_count, RECORDED).swapaxes(0, 1)
         self.approximation = Approximation(
             quadratics=_fit_quadratics(by_topic[..., :PARAMETERS], by_topic[..., LOG_LIKELIHOOD]),
             point_mean=points.mean(axis=0),
-            point_factor=np.linalg.cholesky(np.cov(points.T) + 1e-10 * np.eye(POINT)),
+            point_factor=np.asarray(np.linalg.cholesky(covariance), float),
         )
 
 
