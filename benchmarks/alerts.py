@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from tonewatch.model.adjust.corrections import from_articles
+from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores, with_keys
 from tonewatch.model.analysis.anomalies import MIN_DAYS, MIN_WINDOWS, credible_move, volume_spike
 from tonewatch.model.analysis.checks import FORECAST_DRAWS
+from tonewatch.model.evidence import ArticleSums
 from tonewatch.model.inference.sampler import sample
 from tonewatch.model.method import Method
 
@@ -36,11 +37,14 @@ def topic_news(rng, per_week, topic):
 def alerts_in_week(rows, week):
     """For no move and for each of MOVES, how many topics raise an alert at some hour of the week."""
     end = START + timedelta(weeks=week + 1)
-    rows = rows.filter(pl.col("published") < end)
-    readings = from_articles(rows, METHOD.calendar.windows(rows["published"], end), TOPICS, METHOD)
+    rows = with_keys(rows.filter(pl.col("published") < end), METHOD.calendar).with_columns(copy=False)
+    readings = ArticleSums(Sums(count_articles(rows), sum_scores(rows, METHOD.threshold)), METHOD).readings(end, None)
     panel, raised = readings.panel, np.zeros(1 + len(MOVES))
     past = sample(panel.first(week), "hierarchical", METHOD.priors_for(articles=True), 0, FORECAST_DRAWS)
-    latest = readings.articles.filter(pl.col("hour") >= week * 168)
+    latest = rows.filter(pl.col("hour") >= week * 168)
+    latest = latest.join(readings.basis.adjustments, on=["day", "topic"]).with_columns(
+        pl.col("score") + pl.col("shift")
+    )
     for topic, name in enumerate(TOPICS):
         hour, score = (latest.filter(topic=name)[column].to_numpy() for column in ("hour", "score"))
         n = np.bincount(hour % 168).cumsum()

@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 
 import tonewatch
-from tonewatch.model.adjust.corrections import from_articles
+from tonewatch.model.adjust.copies import repeats_another_row
+from tonewatch.model.adjust.means import readings_from_sums
+from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores, with_keys
 from tonewatch.model.method import Method
 from tonewatch.tables.comparison import outside_series
 
@@ -32,14 +34,19 @@ def thin(window, size, seed):
     return ARTICLES.filter(chosen), ARTICLES.filter(~chosen)
 
 
+def panel_on(fit, rows, method):
+    """What the model would see of other articles, in the fit's windows."""
+    rows = with_keys(rows, method.calendar)
+    rows = rows.with_columns(copy=repeats_another_row(rows) if method.merges_copies else False)
+    sums = Sums(count_articles(rows), sum_scores(rows, method.threshold))
+    return readings_from_sums(sums, fit.readings.windows, fit.topics, method).panel
+
+
 def thin_sample_test(window, size, seed, preset=None, noise="gaussian"):
     """Coverage of the 90% band and squared error, allowing for the sampling noise of the other articles' mean."""
     sample, others = thin(window, size, seed)
     fit = tonewatch.smooth(sample, window=window, preset=preset, noise=noise)
-    target, kish = (
-        from_articles(others, fit.readings.windows, fit.topics, Method(window=window, preset=name)).panel
-        for name in (preset, None)
-    )
+    target, kish = (panel_on(fit, others, Method(window=window, preset=name)) for name in (preset, None))
     noise = (np.exp(2 * kish.measured_log_sigma) / kish.n.clip(min=1e-9)).ravel()
     usable = (noise < 0.01) & (fit.readings.n.ravel() > 0)
     error = fit.series["mean"].to_numpy() - target.y.ravel()

@@ -17,16 +17,12 @@ from scipy.stats import spearmanr
 from transformers import pipeline
 
 import tonewatch
+from tonewatch.pipeline.score.scorers import stored_scorers
 from tonewatch.scoring import hub
-from tonewatch.scoring.questions import (
-    DEFAULT_MODEL,
-    PAPER_TOPIC_MODEL,
-    PAPER_TOPICS,
-    TONE_PROMPT,
-    TONE_WORDS,
-    TOPIC_PROMPT,
-)
-from tonewatch.scoring.scorer import load_scorer
+from tonewatch.scoring.questions import DEFAULT_MODEL, PAPER_TOPIC_MODEL, PAPER_TOPICS, TOPIC_PROMPT
+from tonewatch.scoring.scorer import Request
+from tonewatch.scoring.speedups import Int8Scorer
+from tonewatch.scoring.tone import GRADED, hypotheses_of
 from tonewatch.store import shortcuts
 
 DATA, FOLDER = Path(sys.argv[1]), Path(tempfile.mkdtemp())
@@ -47,7 +43,7 @@ def peer(model, titles, *, tone, **options):
     def work(titles):
         classify(titles, list(PAPER_TOPICS.values()), hypothesis_template=TOPIC_PROMPT, multi_label=True)
         if tone:
-            classify(titles, list(TONE_WORDS), hypothesis_template=TONE_PROMPT)
+            classify(titles, hypotheses_of(GRADED.prompt), hypothesis_template="{}")
 
     work(titles[:2])
     return rate(lambda: work(titles), len(titles))
@@ -67,8 +63,8 @@ def weekly(scores):
     )
 
 
-def agreement_with_people(calibration):
-    exact = load_scorer(hub.locate(DEFAULT_MODEL), "auto", "auto", True)
+def agreement_with_people(scorers, calibration):
+    exact = scorers.tone_scorer
     for name in ("sentfin", "emobank_headlines"):
         rows = (
             pl.read_csv(DATA / f"sentiment_{name}.csv.gz")
@@ -77,9 +73,9 @@ def agreement_with_people(calibration):
         )
         rows = rows.sample(min(1_000, len(rows)), seed=0)
         labels = rows["label"].cast(str).replace({"positive": 1, "neutral": 0, "negative": -1}).cast(float)
-        full, quick = (
-            spearmanr(scorer.tone(rows["title"].to_list()), labels)[0]
-            for scorer in (exact, exact.in_8_bits(calibration))
+        quick, full = (
+            spearmanr(scorer.answer(Request.of_all(rows["title"].to_list(), [scorers.tone])).values[:, 0], labels)[0]
+            for scorer in (Int8Scorer.wrapping(exact, calibration), exact)
         )
         print(f"{name}, {len(rows)} rows: Spearman {quick:.3f}, exact {full:.3f}")
 
@@ -104,7 +100,8 @@ if __name__ == "__main__":
         quick = monitor.export("scores").filter(published >= later["published"].min())
         print(f"then {ours:.1f} a second", monitor.audit().shortcuts, flush=True)
         with monitor._database.transaction() as connection:
-            calibration = shortcuts.fitted(connection)[monitor._workspace.plan(connection).tone].state
+            scorers = stored_scorers(connection, monitor.settings)
+            rounding = shortcuts.fitted(connection).get(scorers.tone)
     titles = later["title"].to_list()
     best = peer(DEFAULT_MODEL, titles[:150], tone=True, dtype=torch.bfloat16, batch_size=32)
     papers = peer(PAPER_TOPIC_MODEL, titles[:16], tone=False)
@@ -124,5 +121,6 @@ if __name__ == "__main__":
     print("relevance kept:", {topic: round(share, 3) for topic, share in kept.sort("kept").rows()})
     print(f"pairs asked for an article: {(quick['weight'] > 0).mean() * 8:.2f} of 8")
     print(f"weekly y: RMS {np.sqrt(((weekly(quick) - weekly(exact)) ** 2).mean()):.4f}")
-    agreement_with_people(calibration)
+    if rounding:  # on a processor that gains by 8 bits
+        agreement_with_people(scorers, rounding.state)
     shutil.rmtree(FOLDER)

@@ -25,6 +25,7 @@ def test_starting_loads_nothing_heavy(arguments):
     assert not loaded & {"torch", "numba", "transformers", "polars", "sqlalchemy"}
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_story_that_was_planted():
     Path("tonewatch.toml").write_text('window = "month"\ndb = "mine.db"')
     output = cli("demo", own_process=True).stdout
@@ -77,6 +78,7 @@ def test_run_then_export_then_smooth_gives_the_same_series(tiny_finbert, tiny_nl
     assert articles["published"][0] == "2024-01-01T00:00:00Z"
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_scored():
     headlines(20_000).write_csv("news.csv")
     cli("add", "news.csv")

@@ -30,6 +30,7 @@ def add(monitor, rows, name="news.parquet"):
     monitor.add(name)
 
 
+@pytest.mark.slow
 def test_polls_keep_story_ids_embed_only_what_is_new_and_agree_with_an_import(monkeypatch):
     embedded, embed = [], Embedder.embed
     monkeypatch.setattr(Embedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts))
