@@ -1,13 +1,12 @@
 """Polling against the `reader` library, and importing against a bare executemany.
 
 Needs the bench extra, and Linux for its many loopback addresses.
-Usage: python benchmarks/collecting.py DATA_FOLDER [feeds|archive]
+Usage: python benchmarks/collecting.py DATA_FOLDER [archive|small|large|feeds]
 """
 
 import asyncio
 import logging
 import multiprocessing
-import os
 import sqlite3
 import subprocess
 import sys
@@ -17,6 +16,7 @@ import warnings
 from contextlib import closing
 from email.utils import formatdate
 from pathlib import Path
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import polars as pl
@@ -104,19 +104,29 @@ def feeds(data, folder):
     server.terminate()
 
 
-def add_process(file, store):
-    """Seconds and peak gigabytes of the whole command."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "tonewatch", "add", file, "--db", store], stdout=subprocess.DEVNULL
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.gigabytes:.2f} GB"
+
+
+def add_process(store, *files):
+    """Of the whole command, started from a small process, since a child's peak memory counts its parent's."""
+    launcher = (
+        "import os, subprocess, sys; child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL); "
+        "_, status, used = os.wait4(child.pid, 0); assert status == 0; print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    command = [sys.executable, "-c", launcher, sys.executable, "-m", "tonewatch", "add", *files, "--db", store]
+    printed, seconds = timed(lambda: subprocess.check_output(command, text=True))
+    cpu_seconds, kilobytes = map(float, printed.split())
+    return Cost(seconds, cpu_seconds, kilobytes / 1e6)
 
 
 def bare_insert(filled, store):
-    """The same rows, already in memory, into the same schema."""
+    """The same articles, already in memory, into the same table."""
     Monitor(store).close()
     with closing(sqlite3.connect(filled)) as source, closing(sqlite3.connect(store)) as target:
         rows = source.execute("SELECT * FROM articles ORDER BY id").fetchall()
@@ -126,28 +136,53 @@ def bare_insert(filled, store):
             with target:
                 target.executemany(f"INSERT INTO articles VALUES ({','.join('?' * len(rows[0]))})", rows)
 
-        return timed(insert)[1]
+        started = time.process_time()
+        _, seconds = timed(insert)
+        return seconds, time.process_time() - started
 
 
 def archive(data, folder):
     file = data / "rss_69_weeks_full.parquet"
-    seconds, peak = add_process(file, folder / "once.db")
     rows = pl.read_parquet(file)
     rows.write_csv(folder / "once.csv")
-    as_csv, csv_peak = add_process(folder / "once.csv", folder / "csv.db")
-    pl.concat(rows.with_columns(pl.col("title") + f" {copy}") for copy in range(10)).write_parquet(
-        folder / "ten.parquet"
-    )
-    longer, larger = add_process(folder / "ten.parquet", folder / "ten.db")
-    bare = bare_insert(folder / "once.db", folder / "bare.db")
-    print(
-        f"{len(rows):,} rows: {seconds:.2f} s, {peak:.2f} GB; bare executemany {bare:.2f} s; ratio {seconds / bare:.2f}"
-    )
-    print(f"the same as CSV: {as_csv:.2f} s, {csv_peak:.2f} GB; ratio {as_csv / bare:.2f}")
-    print(f"ten times the rows: {longer:.1f} s, {larger:.2f} GB; {longer / seconds:.1f} times as long")
+    costs = {
+        "Parquet": add_process(folder / "once.db", file),
+        "CSV": add_process(folder / "csv.db", folder / "once.csv"),
+    }
+    seconds, cpu_seconds = bare_insert(folder / "once.db", folder / "bare.db")
+    print(f"{len(rows):,} rows by a bare executemany: {seconds:.2f} s, {cpu_seconds:.2f} s of CPU")
+    for name, cost in costs.items():
+        print(f"from {name}: {cost}; ratio {cost.seconds / seconds:.2f}, of CPU {cost.cpu_seconds / cpu_seconds:.2f}")
+    print(f"the same CSV again: {add_process(folder / 'csv.db', folder / 'once.csv')}")
+
+
+def small_files(data, folder):
+    rows = pl.read_parquet(data / "rss_69_weeks_full.parquet").head(20_000)
+    rows.write_csv(folder / "all.csv")
+    files = [folder / f"part{number}.csv" for number in range(1_000)]
+    for file, part in zip(files, rows.iter_slices(20), strict=True):
+        part.write_csv(file)
+    one, many = add_process(folder / "one.db", folder / "all.csv"), add_process(folder / "many.db", *files)
+    print(f"20,000 rows in one file: {one}\nin 1,000: {many}; ratio of CPU {many.cpu_seconds / one.cpu_seconds:.2f}")
+
+
+def large(data, folder):
+    rows = pl.scan_parquet(data / "rss_69_weeks_full.parquet")
+    tenfold = pl.concat(rows.with_columns(pl.col("title") + f" {copy}") for copy in range(10))
+    writers = {
+        "parquet": tenfold.sink_parquet,
+        "csv.gz": lambda file: tenfold.sink_csv(file, compression="gzip"),
+        "jsonl": tenfold.sink_ndjson,
+    }
+    for suffix, write in writers.items():
+        write(file := folder / f"ten.{suffix}")
+        print(f"ten times the rows as {suffix}: {add_process(store := folder / 'ten.db', file)}", flush=True)
+        file.unlink()
+        store.unlink()
 
 
 if __name__ == "__main__":
+    parts = {"archive": archive, "small": small_files, "large": large, "feeds": feeds}
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[2:] or ["archive", "feeds"]:
-            {"feeds": feeds, "archive": archive}[part](Path(sys.argv[1]), Path(scratch))
+        for part in sys.argv[2:] or parts:
+            parts[part](Path(sys.argv[1]), Path(scratch))

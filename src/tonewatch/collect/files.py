@@ -109,7 +109,7 @@ def _one_title_a_row(table: Table, title_names: tuple[str, ...]) -> tuple[Table,
     if len(numbered) < 2 or table.find(title_names) is not None:
         return table, positions
     long = table.cells.with_columns(title=pl.concat_list(pl.col(numbered).cast(pl.String)), position=positions)
-    long = long.with_columns(pl.col(numbered).clear(len(long))).explode("title").drop_nulls("title")
+    long = long.explode("title").drop_nulls("title")
     rows = table.rows.gather(long["position"])
     return replace(table, header=[*table.header, "title"], cells=long.drop("position"), rows=rows), long["position"]
 

@@ -17,7 +17,8 @@ def hashed(texts: pl.Series) -> pl.Series:
     """A 63-bit hash that is the same on every machine and in every release, which Polars' own is not."""
     if texts.null_count() == len(texts):
         return texts.cast(pl.Int64)
-    digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts.fill_null("").to_list()])
+    encoded = texts.fill_null("").cast(pl.Binary).to_list()
+    digests = b"".join([blake2b(text, digest_size=8).digest() for text in encoded])
     return pl.Series(texts.name, np.frombuffer(digests, ">u8") >> 1, pl.Int64).set(texts.is_null(), None)
 
 

@@ -92,18 +92,25 @@ def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, re
 
 
 def _insert_in_sqlite(connection: Connection, statement: Any, frame: pl.DataFrame) -> int:
-    """Many rows to a statement, since running one costs as much as storing a row."""
+    """Many rows to a statement, and a number that all rows share written into it: binding costs as much as storing."""
     compiled = statement.compile(connection, column_keys=frame.columns)
     frame = frame.cast({pl.Boolean: pl.Int8}).select(compiled.positiontup)
-    one_row = f"({', '.join('?' * frame.width)})"
-    step = _SQLITE_PARAMETERS // frame.width * frame.width
+    shared = {column.name: str(column[0]) for column in frame if len(frame) > 1_000 and _is_one_integer(column)}
+    bound = frame.drop(shared) if len(shared) < frame.width else frame
+    one_row = "(" + ", ".join("?" if name in bound else shared[name] for name in frame.columns) + ")"
+    before, _, after = str(compiled).partition("(" + ", ".join("?" * frame.width) + ")")
+    step = _SQLITE_PARAMETERS // bound.width * bound.width
     inserted = 0
-    for chunk in frame.iter_slices(_CHUNK):
+    for chunk in bound.iter_slices(_CHUNK):
         values: list[Any] = [None] * (chunk.height * chunk.width)
         for place, column in enumerate(chunk):
             values[place :: chunk.width] = column.to_list()
         parts = [tuple(values[start : start + step]) for start in range(0, len(values), step)]
         for same_length in filter(None, (parts[:-1], parts[-1:])):
-            sql = str(compiled).replace(one_row, ", ".join([one_row] * (len(same_length[0]) // chunk.width)), 1)
-            inserted += connection.exec_driver_sql(sql, same_length).rowcount
+            rows = ", ".join([one_row] * (len(same_length[0]) // chunk.width))
+            inserted += connection.exec_driver_sql(before + rows + after, same_length).rowcount
     return inserted
+
+
+def _is_one_integer(column: pl.Series) -> bool:
+    return column.dtype.is_integer() and not column.has_nulls() and column.min() == column.max()
