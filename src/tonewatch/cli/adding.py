@@ -145,9 +145,7 @@ def _warn(files: list["Added"]) -> None:
         note(f"Warning: {len(others):,} more files have unreadable rows, from {others[0].source} on.")
     if garbled := [file for file in files if file.garbled]:
         count = sum(file.garbled for file in garbled)
-        note(
-            f"Warning: headlines that have lost a character: {count:,}, first in {garbled[0].source}. Check --encoding."
-        )
+        note(f"Warning: headlines that have lost a character: {count:,}, first in {garbled[0].source}.")
 
 
 def _counts(added: "Added") -> str:

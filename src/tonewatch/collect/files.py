@@ -19,8 +19,8 @@ from tonewatch.tables.decoding import decode, json_text
 from tonewatch.tables.names import names_of
 
 MAX_BODY = 20_000  # characters; no model reads further
-# Among the columns, an outlet as one of the file's columns spells it is named by this prefix and a number.
-WRITTEN_OUTLET = "written_outlet:"
+# The outlet as the file spells it. Any other columns that could name one have this as their prefix.
+WRITTEN_OUTLET = "written_outlet"
 
 _ROLES = ("published", "title", "outlet", "url", "summary", "body")
 # What R, pandas, SQL and NewsAPI write in place of nothing.
@@ -89,7 +89,7 @@ def read_articles(table: Table, options: SourceOptions, now: datetime) -> Collec
         del cells["body"]
 
     rows = _times(times, options).hstack(_texts(cells)).with_columns(position=positions, row=table.rows)
-    rows = rows.hstack(_written_outlets(table, cells["outlet"]))
+    rows = rows.hstack(_other_outlets(table, cells["outlet"]))
     if scores:
         rows = rows.hstack(scores.columns)
     rows = _with_outlets(rows, options.outlet)
@@ -130,16 +130,18 @@ def _times(cells: pl.Series, options: SourceOptions) -> pl.DataFrame:
 
 def _texts(cells: dict[str, pl.Series]) -> pl.DataFrame:
     written_title = plain(cells["title"])
+    written_outlet = plain(cells["outlet"])
     texts = {
         "written_title": written_title,
+        WRITTEN_OUTLET: written_outlet,
         "title": _without_python_spelling(written_title),
-        "outlet": _without_python_spelling(plain(cells["outlet"])),
+        "outlet": _without_python_spelling(written_outlet),
         "url": tidy(cells["url"]),
         "summary": plain(cells["summary"]),
     }
     if "body" in cells:
         texts["body"] = plain(cells["body"].str.head(MAX_BODY))
-    values = pl.exclude("written_title")
+    values = pl.exclude("written_title", WRITTEN_OUTLET)
     return pl.DataFrame(texts).with_columns(pl.when(~values.is_in(_MISSING)).then(values))
 
 
@@ -161,15 +163,15 @@ def _python_value(text: str) -> str | None:
     return decode(value) if isinstance(value, bytes) else json_text(value)
 
 
-def _written_outlets(table: Table, taken: pl.Series) -> pl.DataFrame:
-    """The column that is taken now comes first. An earlier import may have taken another."""
+def _other_outlets(table: Table, taken: pl.Series) -> list[pl.Series]:
+    """The columns that an earlier import may have taken in this one's place."""
     keys = set(map(name_key, OUTLET)) - {name_key(taken.name)}
     others = [
         column
         for name, column in zip(table.header, table.cells, strict=True)
         if name_key(name) in keys and column.dtype == pl.String
     ]
-    return pl.DataFrame({f"{WRITTEN_OUTLET}{number}": plain(cell) for number, cell in enumerate([taken, *others])})
+    return [plain(column).alias(f"{WRITTEN_OUTLET}:{number}") for number, column in enumerate(others)]
 
 
 def _with_outlets(rows: pl.DataFrame, chosen: str | None) -> pl.DataFrame:

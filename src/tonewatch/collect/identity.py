@@ -29,7 +29,10 @@ def folded(text: pl.Expr) -> pl.Expr:
 
 def text_hashes(titles: pl.Series) -> pl.Series:
     """Stores keep this hash and that of `identity_key`, so a change to either needs a migration."""
-    return hashed(pl.select(folded(pl.lit(titles))).to_series().alias("title"))
+    # Most titles are plain ASCII, which needs no normalising.
+    accented = (titles.str.len_bytes() != titles.str.len_chars()).arg_true()
+    quick = titles.fill_null("").str.to_lowercase().str.replace_many(["'", '"'], [""])
+    return hashed(quick.scatter(accented, pl.select(folded(pl.lit(titles.gather(accented)))).to_series()))
 
 
 def identity_key() -> pl.Expr:
@@ -38,8 +41,14 @@ def identity_key() -> pl.Expr:
 
 def key_of(outlet: pl.Expr, seconds: pl.Expr, text_hash: pl.Expr, item: pl.Expr | None = None) -> pl.Expr:
     """One outlet, one second, one title; and for a rating, whatever else keeps it apart."""
-    parts = [folded(outlet), seconds, text_hash, *([] if item is None else [item])]
+    parts = [outlet.map_batches(_folded_names, pl.String), seconds, text_hash, *([] if item is None else [item])]
     return pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
+
+
+def _folded_names(names: pl.Series) -> pl.Series:
+    """Each distinct name once."""
+    distinct = names.cast(pl.String).unique()
+    return names.cast(pl.String).replace_strict(distinct, pl.select(folded(pl.lit(distinct))).to_series(), default="")
 
 
 def mentions(keywords: Sequence[str]) -> pl.Expr:

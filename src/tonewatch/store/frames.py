@@ -4,11 +4,24 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Select, Table, bindparam, cast, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 _CHUNK = 50_000
-_SQLITE_PARAMETERS = 999  # the least that any build allows in one statement
+_ROWS_AT_ONCE = 5_000
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 Query = Select[*tuple[Any, ...]]
@@ -54,10 +67,16 @@ def read_matching(connection: Connection, query: Query, column: Column[Any], val
 
 def among(connection: Connection, column: Column[Any], values: pl.Series) -> ColumnElement[bool]:
     """For integers."""
-    listed = "[" + values.drop_nulls().unique().sort().cast(pl.String).str.join(",").item() + "]"
+    return column.in_(select(listed(connection, values)))
+
+
+def listed(connection: Connection, values: pl.Series) -> ColumnElement[int]:
+    """Distinct integers in order, as a column to select from, however many they are."""
+    text = values.drop_nulls().unique().sort().cast(pl.String).str.join(",").item()
     if is_sqlite(connection):
-        return column.in_(select(func.json_each(listed).table_valued("value").c.value))
-    return column.in_(select(func.unnest(cast(func.translate(listed, "[]", "{}"), postgresql.ARRAY(BigInteger)))))
+        return func.json_each(f"[{text}]").table_valued("value").c.value
+    array = cast(literal(f"{{{text}}}", Text), postgresql.ARRAY(BigInteger))
+    return func.unnest(array).table_valued("value").render_derived().c.value
 
 
 def update_rows(connection: Connection, table: Table, keys: dict[str, str], frame: pl.DataFrame) -> None:
@@ -92,24 +111,14 @@ def insert_rows(connection: Connection, table: Table, frame: pl.DataFrame, *, re
 
 
 def _insert_in_sqlite(connection: Connection, statement: Any, frame: pl.DataFrame) -> int:
-    """Many rows to a statement, and a number that all rows share written into it: binding costs as much as storing."""
+    """A number that many rows all share is written into the statement, since binding costs as much as storing."""
     compiled = statement.compile(connection, column_keys=frame.columns)
     frame = frame.cast({pl.Boolean: pl.Int8}).select(compiled.positiontup)
     shared = {column.name: str(column[0]) for column in frame if len(frame) > 1_000 and _is_one_integer(column)}
     bound = frame.drop(shared) if len(shared) < frame.width else frame
-    one_row = "(" + ", ".join("?" if name in bound else shared[name] for name in frame.columns) + ")"
-    before, _, after = str(compiled).partition("(" + ", ".join("?" * frame.width) + ")")
-    step = _SQLITE_PARAMETERS // bound.width * bound.width
-    inserted = 0
-    for chunk in bound.iter_slices(_CHUNK):
-        values: list[Any] = [None] * (chunk.height * chunk.width)
-        for place, column in enumerate(chunk):
-            values[place :: chunk.width] = column.to_list()
-        parts = [tuple(values[start : start + step]) for start in range(0, len(values), step)]
-        for same_length in filter(None, (parts[:-1], parts[-1:])):
-            rows = ", ".join([one_row] * (len(same_length[0]) // chunk.width))
-            inserted += connection.exec_driver_sql(before + rows + after, same_length).rowcount
-    return inserted
+    values = ", ".join("?" if name in bound else shared[name] for name in frame.columns)
+    sql = str(compiled).replace(", ".join("?" * frame.width), values, 1)
+    return sum(connection.exec_driver_sql(sql, chunk.rows()).rowcount for chunk in bound.iter_slices(_ROWS_AT_ONCE))
 
 
 def _is_one_integer(column: pl.Series) -> bool:

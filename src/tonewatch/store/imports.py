@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Integer, Table, cast, delete, func, insert, literal, select, true, update
 
 from tonewatch.scoring.questions import READY_MADE, Question
+from tonewatch.store import frames
 from tonewatch.store.frames import among, insert_rows, read_frame, read_matching, update_rows
 from tonewatch.store.schema.collecting import additions, articles, claimed_scores, claims, imports, moves, sightings
 from tonewatch.store.schema.scoring import questions, scores
@@ -68,7 +69,17 @@ def claimed(connection: Connection, keys: pl.Series) -> pl.DataFrame:
 
 
 def claim(connection: Connection, rows: pl.DataFrame) -> None:
-    insert_rows(connection, claims, rows.select(claims.c.keys()).sort("key"))
+    """A row that its source has claimed before stays as it is."""
+    if rows["import_id"].n_unique() == 1 and rows["source_id"].n_unique() == 1 and rows["key"].equals(rows["article"]):
+        # The usual case is one list of numbers, which the engine takes three times as fast as rows.
+        key = frames.listed(connection, rows["key"])
+        source_id, import_id = (cast(literal(rows[name][0]), Integer) for name in ("source_id", "import_id"))
+        claimed = select(key, source_id, key.label("article"), import_id).where(true())
+        connection.execute(
+            frames.insert(connection, claims).from_select(claims.c.keys(), claimed).on_conflict_do_nothing()
+        )
+    else:
+        insert_rows(connection, claims, rows.select(claims.c.keys()).sort("key"))
 
 
 def move_claims(connection: Connection, rows: pl.DataFrame) -> None:

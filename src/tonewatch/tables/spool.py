@@ -1,23 +1,33 @@
-"""Keeping frames on disk between reading a file and storing it."""
+"""Keeping frames between reading a file and storing it: in memory while they are few, and then on disk."""
 
 import io
-from typing import IO, NamedTuple
+from collections.abc import Callable
+from typing import IO
 
 import polars as pl
 
+_BYTES_IN_MEMORY = 2**26
 
-class Spooled(NamedTuple):
-    file: IO[bytes]
-    start: int
-    size: int
-
-    def load(self) -> pl.DataFrame:
-        self.file.seek(self.start)
-        return pl.read_ipc_stream(self.file.read(self.size))
+# Gives the frame back.
+Spooled = Callable[[], pl.DataFrame]
 
 
-def spool(frame: pl.DataFrame, file: IO[bytes]) -> Spooled:
-    data = io.BytesIO()
-    frame.write_ipc_stream(data)
-    start = file.seek(0, io.SEEK_END)
-    return Spooled(file, start, file.write(data.getbuffer()))
+class Spool:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._bytes = 0.0
+
+    def keep(self, frame: pl.DataFrame) -> Spooled:
+        self._bytes += frame.estimated_size()
+        if self._bytes <= _BYTES_IN_MEMORY:
+            return lambda: frame
+        data = io.BytesIO()
+        frame.write_ipc_stream(data, compression="lz4")
+        start = self._file.seek(0, io.SEEK_END)
+        size = self._file.write(data.getbuffer())
+
+        def load() -> pl.DataFrame:
+            self._file.seek(start)
+            return pl.read_ipc_stream(self._file.read(size))
+
+        return load

@@ -30,8 +30,6 @@ from tonewatch.tables.strays import day_as_text, stray_days
 from tonewatch.tables.unpacking import File
 from tonewatch.tables.write import write_table
 
-_SPOOL_IN_MEMORY = 2**25
-
 
 def import_all(
     database: Database,
@@ -48,7 +46,7 @@ def import_all(
     firsts = {job.location: job for job in reversed(jobs)}
     changed = [job for job in jobs if firsts[job.location] is job and not job.result.unchanged]
     if changed:
-        with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+        with tempfile.TemporaryFile() as spool:
             batches = Reader(options, spool).read(changed)
             if not all(job.result.error for job in changed):
                 _store(database, changed, batches, options)

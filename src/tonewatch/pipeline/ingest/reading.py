@@ -29,7 +29,7 @@ from tonewatch.tables.blocks import Block, joined, role_keys, rows_a_block
 from tonewatch.tables.columns import Table, Unreadable
 from tonewatch.tables.dates import order_examples, parse_instants, settle_order
 from tonewatch.tables.read import Content, frame_blocks
-from tonewatch.tables.spool import Spooled, spool
+from tonewatch.tables.spool import Spool, Spooled
 from tonewatch.tables.unpacking import File
 
 # A file is refused as soon as so many of its rows are unreadable, if they are also most of them.
@@ -73,7 +73,7 @@ class Batch:
 class Reader:
     def __init__(self, options: SourceOptions, file: IO[bytes]) -> None:
         self._known = role_keys(column_names(options))
-        self._file = file
+        self._spool = Spool(file)
         self._now = datetime.now(UTC)
         self._batches: list[Batch] = []
         self._waiting: dict[object, list[tuple[Job, Block]]] = {}
@@ -165,7 +165,7 @@ class Reader:
                 check_size(1, len({name.casefold() for names in topics.values() for name in names}))
                 titled |= set(rows.drop_nulls("title")["file"].unique())
             batch.days.append(_day_counts(rows))
-            batch.chunks.append(spool(rows, self._file))
+            batch.chunks.append(self._spool.keep(rows))
             if is_large:
                 _refuse_if_mostly_unreadable(jobs[0], sum(days["articles"].sum() for days in batch.days))
         if batch.scorer:

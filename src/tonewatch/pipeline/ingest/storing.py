@@ -31,8 +31,8 @@ def store_batch(connection: Connection, batch: Batch, strays: list[int]) -> None
     last_id = intake.newest_id(connection)
     moved = []
     with intake.loading(connection, sum(job.record.articles for job in batch.jobs)):
-        for number, chunk in enumerate(batch.chunks):
-            rows = chunk.load()
+        for number, load in enumerate(batch.chunks):
+            rows = load()
             if batch.scorer:
                 rows = ratings.with_items(rows, batch.numbers[number])
             else:
@@ -109,20 +109,28 @@ def _written_key(outlet: pl.Expr, item: pl.Expr) -> pl.Expr:
 
 
 def _with_identities(rows: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:
-    """Adds `identity` and `key`, and `item_hash` beside the text `item`."""
+    """Adds `identity` and `key`. `item` becomes a hash, and its text is kept as `written_item`."""
     names = rows["outlet"].drop_nulls().unique().to_list()
     renamed = {name: aliases[alias_key(name)] for name in names if alias_key(name) in aliases}
     rows = rows.with_columns(pl.col("outlet").replace(renamed), unnamed=pl.col("outlet").is_null(), forwarded=False)
     own_item = pl.format("{}@{}", pl.col("item").fill_null(""), "file_digest")
     item = pl.when("anonymous").then(own_item).otherwise("item")
     texts = rows.select(
-        identity=key_of(pl.col("outlet"), pl.col("published"), pl.col("text_hash"), item),
-        key=_written_key(pl.coalesce(f"{WRITTEN_OUTLET}0", "chosen"), pl.col("item")),
-        item=item,
+        key_of(pl.col("outlet"), pl.col("published"), pl.col("text_hash"), item).alias("key"), item=item
     )
-    identity = hashed(texts["identity"])
-    differing = (texts["key"] != texts["identity"]).arg_true()
-    key = identity.clone().scatter(differing, hashed(texts["key"].gather(differing)))
+    identity = hashed(texts["key"])
+    # Most rows are stored just as they are written, and so have their identity as their key.
+    outlet = pl.coalesce(WRITTEN_OUTLET, "chosen")
+    is_as_written = (
+        pl.coalesce(outlet, "host").eq_missing(pl.col("outlet"))
+        & (pl.col("written_time") == pl.col("published"))
+        & (pl.col("written_hash") == pl.col("text_hash"))
+        & ~pl.col("anonymous")
+    )
+    others = rows.select(~is_as_written).to_series().arg_true()
+    key = identity.clone().scatter(
+        others, hashed(rows[others].select(_written_key(outlet, pl.col("item"))).to_series())
+    )
     return rows.with_columns(
         identity=identity,
         key=key,
