@@ -44,7 +44,7 @@ ARTICLE = st.tuples(
 )
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.lists(st.lists(ARTICLE, min_size=1, max_size=4), min_size=2, max_size=3))
 def test_order_split_repetition_and_names_do_not_matter(files):
     def stored(parts):

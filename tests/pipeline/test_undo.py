@@ -44,7 +44,8 @@ IMPORT = st.tuples(
 )
 
 
-@settings(max_examples=12)
+@pytest.mark.slow
+@settings(max_examples=20)
 @given(st.lists(IMPORT, min_size=2, max_size=4))
 def test_undoing_retraces_every_step(steps):
     with Monitor(f"{next(NUMBERS)}.db") as monitor:

@@ -1,6 +1,6 @@
 """What `smooth` takes, and what it refuses."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pandas as pd
 import polars as pl
@@ -8,6 +8,8 @@ import pytest
 
 import tonewatch
 from helpers import REFERENCE, scored
+from tonewatch.tables import inputs
+from tonewatch.tables.columns import Table
 
 TABLE = pl.read_csv(REFERENCE / "sparse.csv")
 
@@ -28,7 +30,7 @@ def edited(column, value, row=7):
         (edited("y", "about 0.2"), "row 7: y 'about 0.2' is not a number"),
         (edited("window", "Total"), "row 7: window 'Total' is not a date"),
         (edited("window", "2024-01-09"), "not evenly spaced: 2024-01-09"),
-        (edited("window", "1224-01-07"), "20,000|evenly"),
+        (edited("window", "2024-02-30"), "is not a date"),
         (edited("topic", " "), "row 7: topic .* names no topic"),
         (pl.concat([TABLE, TABLE[5]]), "row 240: window '2024-01-07' is repeated for the topic 'topic2'"),
         (TABLE.drop("n"), "no 'n' column"),
@@ -51,6 +53,22 @@ def test_bad_rows_are_named(frame, message):
 def test_bad_options_are_named(options):
     with pytest.raises(tonewatch.InputError, match=f"(?i){next(iter(options))[:4]}"):
         tonewatch.smooth(scored(), **options)
+
+
+def test_a_window_of_a_mistyped_year_is_set_aside():
+    with pytest.warns(tonewatch.TonewatchWarning, match="set aside: 1 in the frame, such as 1224-01-07"):
+        assert len(inputs.window_table(Table.of_frame(edited("window", "1224-01-07")), None, None)) == len(TABLE) - 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"), [([True, False], [True, False]), (["TRUE", None], [True, False]), (["Text", "true"], None)]
+)
+def test_a_column_of_copies_is_passed_on(cells, expected):
+    table = Table.of_frame(scored().head(2).with_columns(copy=pl.Series(cells)))
+    assert (
+        inputs.scored_articles(table, None, None, "UTC", datetime.now(UTC)).to_dict(as_series=False).get("copy")
+        == expected
+    )
 
 
 def test_a_missing_row_is_a_window_without_news():

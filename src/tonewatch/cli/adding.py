@@ -85,27 +85,13 @@ def source_flags(flags: Flags) -> Flags:
 
 def add_before_run(monitor: "tonewatch.Monitor", sources: list[str], flags: Flags) -> None:
     """The first stage of `tonewatch run`. An index of only some of the sources would mislead, so an error stops it."""
-    results = add_many(monitor, sources, tonewatch.SourceOptions(**source_flags(flags)))
+    results = monitor.add_many(sources, tonewatch.SourceOptions(**source_flags(flags)))
     for line in add_summary(results):
         note(line)
     if failures := errors_of(results):
         for error in failures[:-1]:
             note(f"Error: {error}")
         raise failures[-1]
-
-
-def add_many(monitor, sources, options):
-    from tonewatch.pipeline.ingest.results import Added
-
-    if hasattr(monitor, "add_many"):
-        return monitor.add_many(sources, options)
-    results = []
-    for source in sources:
-        try:
-            results.append(monitor.add(source, options))
-        except InputError as error:
-            results.append(Added(source, error=error))
-    return results
 
 
 def errors_of(results: Sequence["Added"]) -> list[InputError]:

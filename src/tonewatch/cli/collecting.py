@@ -15,7 +15,6 @@ from tonewatch.cli.adding import (
     READING,
     SOURCE_HELP,
     SOURCES,
-    add_many,
     add_summary,
     errors_of,
     fetch_summary,
@@ -39,7 +38,7 @@ def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argu
         except NoStoreError:  # a dry run starts none
             scratch = Path(stack.enter_context(TemporaryDirectory()), "dry-run.db")
             monitor = tonewatch.Monitor(**settings | {"db": scratch})
-        results = add_many(stack.enter_context(monitor), sources, options)
+        results = stack.enter_context(monitor).add_many(sources, options)
     for line in add_summary(results):
         print(printable(line))
     if options.dry_run:

@@ -95,6 +95,12 @@ def rename_outlet(connection: Connection, old: str, new: str) -> int:
     return connection.execute(update(articles).where(moved).values(outlet=new, unnamed=False)).rowcount
 
 
+def has_named(connection: Connection, outlets: Sequence[str]) -> bool:
+    """Whether any of these is a real outlet, and not only a file's name."""
+    query = select(articles.c.id).where(articles.c.outlet.in_(outlets), ~articles.c.unnamed)
+    return connection.scalar(query.limit(1)) is not None
+
+
 def of_outlet(connection: Connection, outlet: str) -> pl.DataFrame:
     query = select(*articles.c["identity", "published", "text_hash", "item", "unnamed"]).filter_by(outlet=outlet)
     return read_frame(connection, query.order_by(articles.c.id))

@@ -25,7 +25,7 @@ _NAMES: dict[str, dict[str, str]] = {
     "GDELT": {"published": "seendate", "outlet": "SourceCommonName", "url": "DocumentIdentifier"},
     "Google News": {"published": "iso_date"},
     "Guardian": {"published": "webPublicationDate", "title": "webTitle", "url": "webUrl", "summary": "trailText"},
-    "LSEG Refinitiv": {"published": "firstCreated versionCreated", "title": "HEADLINE_ALERT_TEXT"},
+    "LSEG Refinitiv": {"published": "firstCreated versionCreated", "title": "HEADLINE_ALERT_TEXT", "body": "TAKE_TEXT"},
     "Nexis": {"summary": "Hlead"},
     "Polygon": {"published": "published_utc", "url": "article_url"},
     "RavenPack": {"published": "timestamp_utc"},

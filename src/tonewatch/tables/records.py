@@ -58,9 +58,9 @@ def json_blocks(source: str, text: IO[str], known: dict[str, str]) -> Iterator[B
 def _numbered_items(source: str, text: IO[str], known: dict[str, str]) -> Iterator[tuple[int, Any]]:
     """By line, or by place in the document's list."""
     head = list(islice(text, 20))
-    whole_lines = [line for line in head if line.startswith("{") and line.rstrip().endswith("}")]
-    is_document = "".join(head).lstrip().startswith("[") or not whole_lines or len(head) == 1
-    if is_document:
+    filled = [line.rstrip() for line in head if not line.isspace()]
+    whole_lines = [line for line in filled if line.startswith("{") and line.endswith("}")]
+    if len(whole_lines) < 2 and (len(filled) < 2 or filled[0] not in whole_lines):
         try:
             items = _records_in(json.loads("".join(head) + text.read()), known)
         except (ValueError, RecursionError) as error:

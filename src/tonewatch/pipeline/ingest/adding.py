@@ -50,13 +50,6 @@ def add_sources(
     return results
 
 
-def add_source(database: Database, source: str, options: SourceOptions, settings: Settings) -> Added:
-    (added,) = add_sources(database, [source], options, settings, ["timezone"] if settings.timezone != "UTC" else [])
-    if added.error:
-        raise added.error
-    return added
-
-
 def _parts(
     database: Database, source: Any, name: str, options: SourceOptions, settings: Settings, stack: ExitStack
 ) -> list[File | Table | Added]:

@@ -3,9 +3,10 @@
 import hashlib
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import polars as pl
 from sqlalchemy import Connection
@@ -50,16 +51,17 @@ def import_all(
             batches = Reader(options, spool).read(changed)
             if not all(job.result.error for job in changed):
                 _store(database, changed, batches, options)
-    for job in changed:
-        job.result.unreadable.sort()
-        if job.result.unreadable and not options.dry_run:
-            job.result.unreadable_file = _write_unreadable(database, job)
-    for job in jobs:
-        if not job.result.error and not options.dry_run and firsts[job.location] is job:
-            job.result.implied_settings = job.record.implied_settings
-        elif firsts[job.location] is not job:
-            job.result = Added(job.result.source, known=firsts[job.location].record.articles, unchanged=True)
-    return [job.result for job in jobs]
+    if not options.dry_run:
+        _write_unreadable(database, changed)
+    return [_result(job, firsts[job.location], dry_run=options.dry_run) for job in jobs]
+
+
+def _result(job: Job, first: Job, *, dry_run: bool) -> Added:
+    """`first` is the job that read this one's file."""
+    if job is not first:
+        return Added(job.result.source, known=first.record.articles, unchanged=True, error=first.result.error)
+    implied = {} if dry_run or job.result.error else job.record.implied_settings
+    return replace(job.result, unreadable=sorted(job.result.unreadable), implied_settings=implied)
 
 
 def _jobs(
@@ -211,7 +213,14 @@ def _store_items(connection: Connection, job: Job, items: list[Item]) -> None:
     job.result.filtered = len(items) - wanted
 
 
-def _write_unreadable(database: Database, job: Job) -> Path:
-    file = unreadable_folder(database) / f"{PurePath(job.result.source).name}.rows.csv"
-    write_table(pl.DataFrame(job.result.unreadable, Unreadable._fields, orient="row"), file)
-    return file
+def _write_unreadable(database: Database, jobs: list[Job]) -> None:
+    names = Counter[str]()
+    for job in jobs:
+        if job.result.unreadable:
+            name = PurePath(job.result.source).name
+            names[name] += 1
+            if names[name] > 1:  # of another folder
+                name += f".{names[name]}"
+            job.result.unreadable_file = unreadable_folder(database) / f"{name}.rows.csv"
+            rows = pl.DataFrame(sorted(job.result.unreadable), Unreadable._fields, orient="row")
+            write_table(rows, job.result.unreadable_file)

@@ -148,22 +148,18 @@ class Registry:
             raise InputError(f"An outlet needs a name, of at most {MAX_NAME} characters.")
         with self._database.transaction(write=True) as connection:
             outlets = intake.outlets(connection)
-            spellings = [name for name in outlets if alias_key(name) in (alias_key(old), alias_key(new))]
-            if not any(alias_key(name) == alias_key(old) for name in outlets):
+            spellings = [name for name in outlets if alias_key(name) == alias_key(old)]
+            if not spellings:
                 shown = ", ".join(name[:MAX_NAME] for name in outlets[:30])
                 raise InputError(f"There is no outlet {old!r}. The store has {shown or 'none'}.")
-            # A file's name is no outlet, so another outlet of that name is not renamed with it later.
             aliases = {alias_key(new): new}
-            if len(old) <= MAX_NAME and not all(
-                sources.of_outlet(connection, name)["unnamed"].all()
-                for name in spellings
-                if alias_key(name) == alias_key(old)
-            ):
+            # A file's name is no outlet, so a real one of that name is not to be renamed later.
+            if len(old) <= MAX_NAME and sources.has_named(connection, spellings):
                 aliases[alias_key(old)] = new
             sources.record_aliases(connection, aliases)
-            moved = sum(
-                _rename(connection, name, new) for name in spellings if name != new or alias_key(old) == alias_key(new)
-            )
+            # The new name's other spellings follow, as they would in a later import.
+            others = [name for name in outlets if alias_key(name) == alias_key(new) and name != new]
+            moved = sum(_rename(connection, name, new) for name in dict.fromkeys(spellings + others))
             activity.recount(connection)
         return moved
 
@@ -198,29 +194,40 @@ def _rename(connection: Connection, old: str, new: str) -> int:
 
 def _health(source: Source, shown: dict[str, Any], now: int) -> dict[str, Any]:
     usual_gap = ((shown["newest"] or now) - shown["oldest"]) / max(1, shown["articles"] - 1)
-    states = {
-        "imported": source.kind == "file",
-        "paused": source.status == "paused",
-        "failing": source.failures > FREE_FAILURES,
-        "waiting": (source.retry_at or 0) > now,
-    }
-    is_new = source.last_success is None
-    is_quiet = not is_new and now - (shown["newest"] or 0) > max(QUIET_DAYS * DAY, QUIET_GAPS * usual_gap)
-    later_states = {"failing": source.failures > 0, "new": is_new, "quiet": is_quiet}
+    silence = now - (shown["newest"] or 0)
+    is_quiet = source.last_success is not None and silence > max(QUIET_DAYS * DAY, QUIET_GAPS * usual_gap)
     has_long_failed = source.failures > FREE_FAILURES and now - (source.last_success or 0) > DAY
+    state = _state(source, now, is_quiet=is_quiet)
     counted_from = max(shown["oldest"], activity.first_recent_day(now) * DAY)
     return {
         "id": source.id,
         "kind": source.kind,
         "source": source.name,
         "outlet": source.outlet or shown["outlet"],
-        "health": next((state for state, holds in (*states.items(), *later_states.items()) if holds), "ok"),
+        "health": state,
         "articles": shown["articles"],
-        "items_per_day": None if states["imported"] else round(shown["recent"] / max(1, (now - counted_from) / DAY), 1),
+        "items_per_day": None
+        if state == "imported"
+        else round(shown["recent"] / max(1, (now - counted_from) / DAY), 1),
         "newest_item": shown["newest"],
         "last_success": source.last_success,
         "last_failure": source.last_failure,
         "next_try": source.due_at() if source.due_at() > now else None,
         "last_error": source.last_error,
-        "silent": (is_quiet or has_long_failed) and not (states["imported"] or states["paused"]),
+        "silent": (is_quiet or has_long_failed) and state not in ("imported", "paused"),
     }
+
+
+def _state(source: Source, now: int, *, is_quiet: bool) -> str:
+    if source.kind == "file":
+        return "imported"
+    if source.status == "paused":
+        return "paused"
+    # A server that asks for a wait every time is failing.
+    if (source.retry_at or 0) > now and source.failures <= FREE_FAILURES:
+        return "waiting"
+    if source.failures:
+        return "failing"
+    if source.last_success is None:
+        return "new"
+    return "quiet" if is_quiet else "ok"
