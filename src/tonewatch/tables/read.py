@@ -39,7 +39,7 @@ _NOT_TABLES = {
     rb"SQLite format 3": "a database. To open a store, pass it as --db.",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar *\0": "packed, but not as zip, gz, bz2 or xz. Unpack it.",
     rb"%PDF-|\{\\rtf": f"a document, not a table. {_EXPORT_A_TABLE}",
-    rb"[^,;\t|\n]*(?s:\n.{0,1500})?\n *\d+ of \d+ DOCUMENTS?\s*\n": f"Nexis's full text, not a table. {_EXPORT_A_TABLE}",
+    rb"[^,;\t|\n]*(?s:\n.{0,1500})?\n *\d+ of \d+ DOCUMENTS?\s*\n": f"Nexis's full text. {_EXPORT_A_TABLE}",
     rb"\d{14}-T?\d+\t\d{14}\t": "a GDELT knowledge graph, with no header or headline column. Use an article list.",
 }
 _NOT_A_TABLE = [(re.compile(pattern), what) for pattern, what in _NOT_TABLES.items()]
