@@ -101,7 +101,7 @@ def fill_fourth_format(engine, model, old_series):
         ],
         "reference_mix": [{"topic": "money", "outlet": name, "share": 0.5, "since": start + 7 * day, "until": start + 14 * day} for name in "AB"],
         "vintages": [{"made": start, "subject": "topics", "digest": "", "settings": "{}", "series": parquet.getvalue(), "parameters": parquet.getvalue()}],
-        "queries": [{"name": "Soaring", "terms": ["soar*"], "exclude": []}],
+        "queries": [{"name": "Soaring", "terms": ["soar*"], "exclude": ['NOT (the "end']}],
     }  # fmt: skip
     tables = MetaData()
     tables.reflect(engine, only=list(rows))
@@ -123,7 +123,7 @@ def test_a_store_of_the_fourth_format_opens_whole_and_says_when_its_tone_moves(t
 
     with tonewatch.Monitor() as monitor:
         assert [str(day) for day in monitor.settings.base_period] == ["2024-01-08", "2024-01-14"]
-        assert monitor.queries() == [tonewatch.Query("Soaring", ["soar*"])]
+        assert monitor.queries() == [tonewatch.Query("Soaring", ["soar*"], ['"NOT (the  end"'])]
         polar = monitor.report("out").fit.series
         assert polar["n"].sum() == pytest.approx(56 * 0.9) and polar["scored_share"].min() == 1
         assert monitor.export("series", vintage=1).equals(old_series)
@@ -131,7 +131,7 @@ def test_a_store_of_the_fourth_format_opens_whole_and_says_when_its_tone_moves(t
     with tonewatch.Monitor() as monitor:
         with pytest.warns(tonewatch.TonewatchWarning, match="moves to the graded tone"):
             assert monitor.score().done == 84
-        assert not monitor.fit().series["y"].equals(polar["y"])
+        assert monitor.export("articles")["score"].count() == 84 and monitor.export("articles")["score"][0] != 0.05
     with tonewatch.Monitor() as monitor, tonewatch.Monitor(tone_scale="polar") as former:
         assert monitor.settings.tone_scale == "graded"
         assert former.fit().series.equals(polar)

@@ -75,37 +75,6 @@ def test_a_reported_series_can_be_had_again(monitor):
     assert monitor.vintages.drop("2999-01-01") == 1
 
 
-TITLES = [
-    "Škoda's profit rises", "SKODA Auto recalls cars", "Skodas are everywhere", "U.S. tariffs bite", "Tariff talks with US stall",
-    "Bank of England holds", "England's bank holiday", "Apple pie recipe", "Apple unveils phone", "AT&T, or NOT (near) \"x\" 100%",
-    "東京で地震", "Turmoil at the port",
-]  # fmt: skip
-
-
-@pytest.mark.parametrize(
-    ("terms", "exclude", "expected"),
-    [
-        (["skoda"], [], [0, 1]),
-        (["Škoda*"], ["skoda auto"], [0, 2]),
-        (["us"], [], [3, 4]),
-        (["U.S. tariff*", "bank of england"], [], [3, 5]),
-        (["apple"], ["pie", "cider"], [8]),
-        (["AT&T", 'NOT (near) "x', "'; DROP TABLE articles; --"], [], [9]),
-        (["地震"], [], [10]),
-        (["oil"], [], []),
-    ],
-)
-def test_keyword_matching(monitor, terms, exclude, expected):
-    rows = from_outlets(days=len(TITLES), per_day=1).with_columns(title=pl.Series(TITLES))
-    query = tonewatch.Query("q", terms, exclude)
-    add(monitor, rows.head(4))
-    monitor.save_query(query)
-    add(monitor, rows, "all")
-    assert monitor.save_query(query) == len(expected) and monitor.queries() == [query]
-    if expected:
-        assert monitor.export("scores", query="Q")["title"].to_list() == [TITLES[row] for row in expected]
-
-
 def test_queries_groups_and_an_outside_series_stand_beside_the_index_without_moving_it():
     rows = from_outlets(per_day=12).with_row_index()
     about_acme, slump = pl.col("index") % 4 == 0, published >= MONDAY + timedelta(70)

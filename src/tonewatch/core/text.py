@@ -3,6 +3,8 @@
 import html
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,6 +18,10 @@ _BLOCK_TAGS = r"(?i)</?(?:blockquote|br|div|h[1-6]|hr|img|li|ol|p|ul)(?:\s+[\w-]
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+"
 _INITIALS = r"\b(\p{L})\.(\p{L})\b(?:\.(\p{L})\b)?"
+_CAMEL_JOINT = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+_INITIALS_AND_NAME = r"([b-df-hj-np-tv-xz]{2})([b-df-hj-np-tv-z][a-z]{3,})"
+# A shorter word in lower case is more likely a plural, like "apples", than a name without its apostrophe.
+_NAME_LENGTH = 8
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\u00ad\u200b\ufeff]"
 
 
@@ -69,16 +75,37 @@ def searchable_terms(terms: Sequence[str]) -> list[str]:
     return pl.select(searchable(pl.lit(pl.Series(terms, dtype=pl.String)))).to_series().to_list()
 
 
-def is_prefix(term: str) -> bool:
-    return term.rstrip().endswith("*")
+class Spelling(NamedTuple):
+    words: str  # as `searchable` gives them
+    any_ending: bool
+
+
+@lru_cache(maxsize=4_096)
+def spellings(term: str) -> tuple[Spelling, ...]:
+    """A term is whole words in order, and a last `*` is any ending. It is empty without a letter or digit.
+
+    Names are written in several ways: "JP Morgan" is "JPMorgan", and "McDonalds" is "McDonald's".
+    """
+    any_ending = term.rstrip().endswith("*")
+    plain, parted = searchable_terms([term, re.sub(_CAMEL_JOINT, " ", term)])
+    if not plain:
+        return ()
+    words = plain.split()
+    variants = [plain, parted, re.sub(rf"\b{_INITIALS_AND_NAME}\b", r"\1 \2", plain)]
+    for joint in range(1, len(words)):
+        variants.append(" ".join(words[:joint]) + " ".join(words[joint:]))
+    found = [Spelling(variant, any_ending) for variant in variants]
+    is_name = len(words[-1]) >= _NAME_LENGTH or term[0].isupper()
+    if is_name and re.search(r"[a-z]{4}s$", plain):
+        found.append(Spelling(f"{plain[:-1]} s", any_ending=False))
+    return tuple(dict.fromkeys(found))
 
 
 def has_any_term(words: pl.Expr, terms: Sequence[str]) -> pl.Expr:
-    """Whether `searchable` text holds one of the terms: whole words in order, where a last `*` is any ending."""
-    if not terms:
-        return pl.lit(False)
+    """Whether `searchable` text mentions one of the terms. Keywords and queries both go by this rule."""
     phrases = [
-        f" {spelled}" if is_prefix(term) else f" {spelled} "
-        for term, spelled in zip(terms, searchable_terms(terms), strict=True)
+        f" {spelling.words}" if spelling.any_ending else f" {spelling.words} "
+        for term in terms
+        for spelling in spellings(term)
     ]
-    return (" " + words + " ").str.contains_any(phrases)
+    return (" " + words + " ").str.contains_any(phrases) if phrases else pl.lit(False)

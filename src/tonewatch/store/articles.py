@@ -52,6 +52,11 @@ def in_period(connection: Connection, period: Period) -> pl.DataFrame:
     return read_for_index(connection, FOR_INDEX.where(*published_in(period)))
 
 
+def by_id(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
+    """As `in_period` gives them."""
+    return read_for_index(connection, FOR_INDEX.where(among(connection, articles.c.id, wanted))).sort("id")
+
+
 def count(connection: Connection, period: Period, as_of: datetime | None = None) -> int:
     query = select(func.count()).select_from(articles).where(*published_in(period), *known_before(as_of))
     return connection.execute(query).scalar_one()

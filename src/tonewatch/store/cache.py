@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import Connection, delete, func, select
 
 import tonewatch
+from tonewatch.store.database import Database
 from tonewatch.store.days import SECONDS_A_DAY
 from tonewatch.store.frames import insert_rows, read_frame
 from tonewatch.store.schema.publishing import cache
@@ -43,3 +44,12 @@ def save(connection: Connection, key: str, stamps: Mapping[date, str], values: M
         orient="row",
     )
     insert_rows(connection, cache, rows.with_columns(pl.col("window_day").cast(pl.Int64)), replace=True)
+
+
+def save_if_free(database: Database, key: str, stamps: Mapping[date, str], values: Mapping[date, bytes]) -> None:
+    """A look never waits for a writer: the next one can save what it works out."""
+    if not values:
+        return
+    with database.try_write() as writer:
+        if writer:
+            save(writer, key, stamps, values)

@@ -1,32 +1,61 @@
 """Keyword queries. Each engine's full-text index only narrows the field; one rule decides what matches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, get_args
 
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, cast, delete, func, literal_column, select
 from sqlalchemy.dialects.postgresql import TSQUERY
 
+from tonewatch.core.calendar import Period
+from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
-from tonewatch.core.text import has_any_term, is_prefix, searchable, searchable_terms
-from tonewatch.store.articles import FOR_INDEX, read_for_index
+from tonewatch.core.expressions import AllOf, AnyOf, Expression, Not, holds, parse, required
+from tonewatch.core.text import searchable, spellings
+from tonewatch.store.articles import FOR_INDEX, published_in, read_for_index, text_of
 from tonewatch.store.frames import Query as Select
-from tonewatch.store.frames import insert, is_sqlite, read_frame
+from tonewatch.store.frames import insert, is_sqlite, read_frame, stream_frames
 from tonewatch.store.schema.collecting import articles
 from tonewatch.store.schema.publishing import headline_words, queries
 
 MAX_TERMS = 200
-MAX_TERM_LENGTH = 200
+MAX_TERM_LENGTH = 500
 _CHUNK = 100_000
+_LONG_TEXTS_AT_ONCE = 2_000
+
+
+class _IndexSyntax(NamedTuple):
+    quote: str
+    both: str
+    either: str
+    any_ending: str
+
+    def of_phrase(self, phrase: str) -> str:
+        """Words hold only letters and digits, so quoting keeps them from being read as operators."""
+        alternatives = []
+        for spelling in spellings(phrase):
+            every_word = self.both.join(self.quote + word + self.quote for word in spelling.words.split())
+            alternatives.append(f"({every_word}{self.any_ending if spelling.any_ending else ''})")
+        return f"({self.either.join(alternatives)})"
+
+
+_SQLITE = _IndexSyntax(quote='"', both=" AND ", either=" OR ", any_ending="*")
+_POSTGRESQL = _IndexSyntax(quote="'", both=" & ", either=" | ", any_ending=":*")
 
 
 @dataclass(frozen=True)
 class Query:
-    """Headlines with any of `terms` and none of `exclude`. A term is whole words in order; a last `*` is any ending."""
+    """Headlines with any of `terms` and none of `exclude`, or with `within`, also their summaries or bodies.
+
+    A term is whole words in order, and a last `*` is any ending. It may join such phrases by AND, OR and NOT, with
+    brackets and double quotes; `=Apple` asks for exact case.
+    """
 
     name: str
     terms: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    within: TextField = "title"
 
     def __post_init__(self) -> None:
         if isinstance(self.terms, str) or isinstance(self.exclude, str):
@@ -36,13 +65,18 @@ class Query:
         object.__setattr__(self, "exclude", tuple(self.exclude))
         every = [*self.terms, *self.exclude]
         too_long = max(map(len, [self.name, *every])) > MAX_TERM_LENGTH
-        if len(every) > MAX_TERMS or too_long or not self.name.isprintable():
+        if len(every) > MAX_TERMS or too_long or not self.name or not self.name.isprintable():
             raise InputError(
                 f"A query has a printable name and at most {MAX_TERMS} terms of {MAX_TERM_LENGTH} characters."
             )
-        for term, words in zip(every, searchable_terms(every), strict=True):
-            if not words or not self.name:
-                raise InputError(f"A query needs a name, and each term a letter or digit, unlike {term!r}.")
+        if self.within not in get_args(TextField):
+            raise InputError(f"A query searches within the title, summary or body, not {self.within!r}.")
+        if required(self._expression(), str, " ", " ") is None:
+            raise InputError(f"The query {self.name!r} would match headlines by what they lack. Name what to look for.")
+
+    def _expression(self) -> Expression:
+        wanted = AnyOf(tuple(map(parse, self.terms)))
+        return AllOf((wanted, *(Not(parse(term)) for term in self.exclude)))
 
 
 def is_current(connection: Connection) -> bool:
@@ -75,14 +109,14 @@ def _index(connection: Connection, titles: pl.DataFrame) -> None:
         connection.exec_driver_sql(statement, _with_words(titles)["id", "words"].rows())
 
 
-def matches(connection: Connection, query: Query) -> pl.DataFrame:
+def title_matches(connection: Connection, query: Query) -> pl.DataFrame:
     """The matches, as `articles.in_period` gives them. Articles that are not indexed yet are all read."""
-    words = pl.col("words")
-    is_match = has_any_term(words, query.terms) & ~has_any_term(words, query.exclude)
+    expression = query._expression()
+    is_match = holds(expression, pl.col("title"), pl.col("words"))
     indexed = FOR_INDEX.add_columns(headline_words.c.words).join(
         headline_words, headline_words.c.rowid == articles.c.id
     )
-    found = [read_for_index(connection, indexed.where(_has_every_word(connection, query.terms))).filter(is_match)]
+    found = [read_for_index(connection, indexed.where(_may_match(connection, expression))).filter(is_match)]
     last_read = _last_indexed(connection)
     while len(rows := read_for_index(connection, _next_chunk(last_read))):
         found.append(_with_words(rows).filter(is_match))
@@ -94,27 +128,30 @@ def _next_chunk(after: int) -> Select:
     return FOR_INDEX.where(articles.c.id > after).order_by(articles.c.id).limit(_CHUNK)
 
 
-def _has_every_word(connection: Connection, terms: Sequence[str]) -> ColumnElement[bool]:
-    """Words hold only letters and digits, so quoting keeps them from being read as operators."""
+def text_matches(connection: Connection, query: Query, period: Period) -> pl.Series:
+    """The ids of a period's matches, by reading every summary or body, since only titles are indexed."""
+    is_match = holds(query._expression(), pl.col("text"), pl.col("words"))
+    texts = select(articles.c.id, text_of(query.within)).where(*published_in(period))
+    found = [pl.Series("id", dtype=pl.Int64)]
+    for rows in stream_frames(connection, texts, _LONG_TEXTS_AT_ONCE):
+        found.append(rows.with_columns(words=searchable(pl.col("text"))).filter(is_match)["id"])
+    return pl.concat(found)
 
-    def spelled(quote: str, both: str, either: str, any_ending: str) -> str:
-        alternatives = []
-        for term, words in zip(terms, searchable_terms(terms), strict=True):
-            every_word = both.join(quote + word + quote for word in words.split())
-            alternatives.append(f"({every_word}{any_ending if is_prefix(term) else ''})")
-        return either.join(alternatives)
 
+def _may_match(connection: Connection, expression: Expression) -> ColumnElement[bool]:
+    syntax = _SQLITE if is_sqlite(connection) else _POSTGRESQL
+    condition = required(expression, syntax.of_phrase, syntax.both, syntax.either)
     if is_sqlite(connection):
-        expression = spelled(quote='"', both=" AND ", either=" OR ", any_ending="*")
-        return literal_column("headline_words").bool_op("MATCH")(expression)
-    expression = spelled(quote="'", both=" & ", either=" | ", any_ending=":*")
+        return literal_column("headline_words").bool_op("MATCH")(condition)
     vector = func.array_to_tsvector(func.string_to_array(headline_words.c.words, literal_column("' '")))
-    return vector.bool_op("@@")(cast(expression, TSQUERY))
+    return vector.bool_op("@@")(cast(condition, TSQUERY))
 
 
 def saved(connection: Connection) -> list[Query]:
     """Of older queries whose names differ only in case and that ask the same, one is enough."""
-    stored = sorted((Query(*row) for row in connection.execute(select(queries))), key=lambda query: query.name)
+    stored = sorted(
+        (Query(**row._asdict()) for row in connection.execute(select(queries))), key=lambda query: query.name
+    )
     distinct: dict[object, Query] = {}
     for query in stored:
         meaning = query.name.casefold(), *(tuple(map(str.casefold, terms)) for terms in (query.terms, query.exclude))
@@ -132,8 +169,7 @@ def named(connection: Connection, query: str | Query) -> Query:
 
 def save(connection: Connection, query: Query) -> None:
     _delete_named(connection, query.name)
-    row = {"name": query.name, "terms": list(query.terms), "exclude": list(query.exclude)}
-    connection.execute(insert(connection, queries).values(row))
+    connection.execute(insert(connection, queries).values(asdict(query)))
 
 
 def remove(connection: Connection, name: str) -> None:

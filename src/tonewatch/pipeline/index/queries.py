@@ -1,5 +1,6 @@
 """The headlines that a query matches, scored on demand."""
 
+import json
 from datetime import date
 
 import polars as pl
@@ -13,19 +14,42 @@ from tonewatch.pipeline.index.samples import with_copies
 from tonewatch.pipeline.score.on_demand import score_on_demand
 from tonewatch.scoring.backlog import below_frontier, scoring_order
 from tonewatch.settings import Settings
-from tonewatch.store import articles, search
+from tonewatch.store import articles, cache, days, search
 from tonewatch.store.database import Database
 
 
 def matching(database: Database, query: search.Query, calendar: Calendar) -> pl.DataFrame:
-    """A row per match. The full-text index catches up first, unless that would mean waiting for a writer."""
+    """A row per match."""
+    found = _in_titles(database, query) if query.within == "title" else _in_texts(database, query, calendar)
+    return with_keys(found, calendar)
+
+
+def _in_titles(database: Database, query: search.Query) -> pl.DataFrame:
+    """The full-text index catches up first, unless that would mean waiting for a writer."""
     while not _is_indexed(database):
         with database.try_write() as writer:
             if writer is None:
                 break
             search.index_more(writer)
     with database.transaction() as connection:
-        return with_keys(search.matches(connection, query), calendar)
+        return search.title_matches(connection, query)
+
+
+def _in_texts(database: Database, query: search.Query, calendar: Calendar) -> pl.DataFrame:
+    """Each window's matches are kept, so that only the windows that have changed are searched again."""
+    key = cache.key_for("matches", query.terms, query.exclude, query.within, calendar)
+    with database.transaction() as connection:
+        stamps = days.window_versions(connection, calendar)
+        kept = cache.current(connection, key, stamps)
+        fresh = {
+            window: json.dumps(search.text_matches(connection, query, calendar.span(window, window)).to_list()).encode()
+            for window in stamps
+            if window not in kept
+        }
+        ids = [article for listed in (kept | fresh).values() for article in json.loads(listed)]
+        found = articles.by_id(connection, pl.Series(ids, dtype=pl.Int64))
+    cache.save_if_free(database, key, stamps, fresh)
+    return found
 
 
 def _is_indexed(database: Database) -> bool:

@@ -31,11 +31,8 @@ def stored_sums(
         windows = [window for window in stamps if any(window not in kept[selection] for selection in outdated)]
         for selection, window, sums in _summed(connection, windows, method, scorers, outdated):
             fresh[selection][window] = _to_bytes(sums)
-    if outdated:
-        with database.try_write() as writer:  # a look never waits for a writer: the next one can save them
-            if writer:
-                for selection in outdated:
-                    cache.save(writer, keys[selection], stamps, fresh[selection])
+    for selection in outdated:
+        cache.save_if_free(database, keys[selection], stamps, fresh[selection])
     if not stamps:
         return {}
     packed = {selection: kept[selection] | fresh[selection] for selection in keys}

@@ -43,6 +43,7 @@ queries = Table(
     Column("name", Text, primary_key=True),
     Column("terms", JSON, nullable=False),
     Column("exclude", JSON, nullable=False),
+    Column("within", Text, nullable=False, server_default="title"),
 )
 
 # The full-text index. Each engine builds it its own way, and it can be rebuilt from the titles.

@@ -1,0 +1,114 @@
+"""What a query matches, on both engines."""
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import MONDAY
+from tonewatch import InputError, Monitor, Query, SourceOptions
+from tonewatch.core.expressions import holds, parse
+from tonewatch.core.text import searchable
+
+TITLES = [
+    "Škoda's profit rises", "SKODA Auto recalls cars", "Skodas are everywhere", "U.S. tariffs bite", "Tariff talks with US stall",
+    "Bank of England holds", "England's bank holiday", "An apple pie recipe", "Apple unveils phone", "AT&T, or NOT (near) \"x\" 100%",
+    "東京で地震", "Turmoil at the port", "McDonald\u2019s sales fall", "McDonalds shuts", "JPMorgan earns", "JP Morgan hires",
+    "J.P. Morgan lends", "Disney+ gains", "Disney parks fill", "Apple's rivals tell us more", "A good year for stocks",
+]  # fmt: skip
+MATCHES = [
+    (["skoda"], [], [0, 1]),
+    (["Škoda*"], ["skoda auto"], [0, 2]),
+    (["us"], [], [3, 4, 19]),
+    (["=US", "=U.S."], [], [3, 4]),
+    (["U.S. tariff*", "bank of england"], [], [3, 5]),
+    (["apple"], ["pie", "cider"], [8, 19]),
+    (["=Apple"], [], [8, 19]),
+    (["AT&T", '"NOT (near) x"', "'; DROP TABLE articles; --"], [], [9]),
+    (["地震"], [], [10]),
+    (["oil", "apples", "Goodyear"], [], []),
+    (["McDonalds"], [], [12, 13]),
+    (["mcdonald's"], [], [12, 13]),
+    *(([name], [], [14, 15, 16]) for name in ("JP Morgan", "JPMorgan", "jpmorgan", "J.P. Morgan")),
+    (["Disney+"], [], [17]),
+    (["Skoda OR Disney"], [], [0, 1, 17, 18]),
+    (["bank AND england"], [], [5, 6]),
+    (['(apple OR "bank of england") NOT (pie OR rivals)'], [], [5, 8]),
+    (["tariff* AND NOT talks OR port"], [], [3, 11]),
+]
+
+
+def news(titles):
+    return pl.DataFrame({"title": titles}).with_columns(published=MONDAY + pl.duration(days=pl.row_index()))
+
+
+def rows_of(found):
+    return sorted(TITLES.index(title) for title in found["title"])
+
+
+@pytest.mark.usefixtures("engine")
+def test_matching():
+    with Monitor() as monitor:
+        monitor.add(news(TITLES).head(4))
+        monitor.matches("skoda")  # the rest are indexed later
+        monitor.add(news(TITLES))
+        for terms, exclude, expected in MATCHES:
+            for within in ("title", "body"):
+                query = Query("q", terms, exclude, within)
+                assert monitor.save_query(query) == len(expected) and monitor.queries() == [query], terms
+                assert rows_of(monitor.matches("Q")) == expected, terms
+
+
+@pytest.mark.parametrize("keyword", ["skoda", "tariff", "oil", "JP Morgan", "U.S.", "mcdonalds"])
+def test_a_keyword_keeps_what_the_same_query_finds(keyword):
+    with Monitor("all.db") as everything, Monitor("some.db") as some:
+        everything.add(news(TITLES))
+        some.add(news(TITLES), SourceOptions(keywords=[keyword]))
+        assert rows_of(some.export("articles")) == rows_of(everything.matches(f"{keyword}*"))
+
+
+@pytest.mark.usefixtures("engine")
+def test_summaries_and_bodies_are_searched_on_request():
+    rows = news(["Acme wins", "A firm wins", "A firm loses"]).with_columns(
+        summary=pl.Series([None, "It is Acme.", "Some firm."]), body=pl.Series([None, None, "In the end, Acme."])
+    )
+    with Monitor() as monitor:
+        monitor.add(rows)
+        assert [len(monitor.matches(Query("acme", within=part))) for part in ("title", "summary", "body")] == [1, 2, 3]
+        monitor.add(news(["Another firm"]).with_columns(summary=pl.lit("Acme again")))
+        assert len(monitor.matches(Query("acme", within="summary"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Tesla OR", "ends where a word"),
+        ("AND Tesla", "lacks a word before AND"),
+        ("(Tesla OR Ford", "not closed"),
+        ("Tesla)", "closes nothing"),
+        ('"Tesla', "quotation mark"),
+        ('"Tesla" "Ford"', "needs AND, OR or NOT"),
+        ("NOT Tesla", "what they lack"),
+        ("Ford OR NOT Tesla", "what they lack"),
+        ("Tesla AND !!", "without a letter"),
+        ("(" * 50 + "a" + ")" * 50, "nested"),
+    ],
+)
+def test_a_query_that_cannot_be_parsed_is_an_error(text, message):
+    with pytest.raises(InputError, match=message):
+        Query(text)
+
+
+def combined(parts):
+    pairs = st.tuples(parts, st.sampled_from(["AND", "OR", "AND NOT"]), parts).map(" ".join)
+    return pairs | pairs.map("({})".format)
+
+
+@given(st.recursive(st.sampled_from(["ant", "bee", "cat"]), combined, max_leaves=6))
+def test_operators_bind_as_in_python(text):
+    subsets = [{word for bit, word in enumerate(["ant", "bee", "cat"]) if number >> bit & 1} for number in range(8)]
+    titles = pl.DataFrame({"title": [" x ".join(subset) for subset in subsets]})
+    found = titles.select(holds(parse(text), pl.col("title"), searchable(pl.col("title")))).to_series()
+    assert found.to_list() == [
+        eval(text.lower(), {word: word in subset for word in ("ant", "bee", "cat")}) for subset in subsets
+    ]
