@@ -66,11 +66,12 @@ def _of_window(sums: pl.DataFrame, window: date) -> pl.DataFrame:
 
 
 def _to_bytes(sums: Sums) -> bytes:
-    """Two Arrow files, after the length of the first."""
-    articles, scores = (frame.write_ipc(None, compression="lz4").getvalue() for frame in (sums.articles, sums.scores))
+    """Two Arrow streams, after the length of the first. Compressed, they would take four times as long to read."""
+    articles, scores = (frame.write_ipc_stream(None).getvalue() for frame in (sums.articles, sums.scores))
     return len(articles).to_bytes(_LENGTH_BYTES) + articles + scores
 
 
 def _from_bytes(packed: bytes) -> Sums:
     split = _LENGTH_BYTES + int.from_bytes(packed[:_LENGTH_BYTES])
-    return Sums(pl.read_ipc(io.BytesIO(packed[_LENGTH_BYTES:split])), pl.read_ipc(io.BytesIO(packed[split:])))
+    articles = pl.read_ipc_stream(io.BytesIO(packed[_LENGTH_BYTES:split]))
+    return Sums(articles, pl.read_ipc_stream(io.BytesIO(packed[split:])))
