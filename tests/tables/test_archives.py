@@ -78,6 +78,7 @@ SAVED = {
     "r-table.txt": f'"date" "title" "outlet"\n"1" {ISO} "{T}" "{POST}"',
     "r-missing.csv": f'"","date","title","source"\n"1",{ISO},"{T}","{POST}"\n"2",{ISO},NA,NA',
     "r-boxed.json": [{name: [value] for name, value in PLAIN.items()}],
+    "comma-in-a-name.csv": f"date;title;outlet;Price, EUR\n{ISO};{T};{POST};1,5",
     "twelve-digits.csv": CSV.replace(ISO, "202303131015"),
     "windows.csv": CSV.encode("cp1252"),
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """Moving frames in and out of a store, by each engine's fastest way."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -22,6 +23,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 _CHUNK = 50_000
 _ROWS_AT_ONCE = 5_000
+_SMALL_CACHE_KIB = 32_768
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 Query = Select[*tuple[Any, ...]]
@@ -34,6 +36,17 @@ def is_sqlite(connection: Connection) -> bool:
 def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that can say what to do on a conflict."""
     return (sqlite if is_sqlite(connection) else postgresql).insert(table)  # type: ignore[no-any-return]
+
+
+@contextmanager
+def small_cache(connection: Connection) -> Iterator[None]:
+    """SQLite sorts in as much memory again as its cache may take, and is no faster for it."""
+    usual = connection.exec_driver_sql("PRAGMA cache_size").scalar() if is_sqlite(connection) else None
+    if usual:
+        connection.exec_driver_sql(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
+    yield
+    if usual:
+        connection.exec_driver_sql(f"PRAGMA cache_size = {usual}")
 
 
 def _schema(query: Query) -> dict[str, Any]:

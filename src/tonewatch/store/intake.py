@@ -11,7 +11,7 @@ from tonewatch.collect.identity import MAX_NAME
 from tonewatch.scoring.questions import READY_MADE
 from tonewatch.store import activity
 from tonewatch.store.days import SECONDS_A_DAY, mark_changed, mark_changed_where
-from tonewatch.store.frames import among, insert_rows, read_frame, read_matching, update_rows
+from tonewatch.store.frames import among, insert_rows, read_frame, read_matching, small_cache, update_rows
 from tonewatch.store.schema.collecting import articles, sources
 from tonewatch.store.schema.publishing import days
 from tonewatch.store.schema.scoring import embeddings, questions, scores
@@ -57,8 +57,10 @@ def loading(connection: Connection, rows: int) -> Iterator[None]:
     for index in rebuilt:
         index.drop(connection)
     yield
-    for index in rebuilt:
-        index.create(connection)
+    if rebuilt:
+        with small_cache(connection):
+            for index in rebuilt:
+                index.create(connection)
 
 
 def by_identity(connection: Connection, identities: pl.Series) -> pl.DataFrame:

@@ -19,7 +19,7 @@ def listed(connection: Connection) -> list[dict[str, Any]]:
 
 
 def at_locations(connection: Connection, locations: Sequence[str]) -> dict[str, dict[str, Any]]:
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for start in range(0, len(locations), _LOCATIONS_A_QUERY):
         query = select(sources).where(sources.c.location.in_(locations[start : start + _LOCATIONS_A_QUERY]))
         found |= {row.location: row._asdict() for row in connection.execute(query)}

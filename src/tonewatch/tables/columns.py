@@ -134,6 +134,8 @@ def _flattened(column: pl.Series) -> Iterator[pl.Series]:
     if isinstance(column.dtype, pl.Struct):
         for part in column.struct.unnest():
             yield from _flattened(part.alias(f"{column.name}.{part.name}"))
+    elif column.dtype == pl.Binary:
+        yield pl.Series(column.name, [value.decode(errors="replace") if value else None for value in column], pl.String)
     else:
         yield column
 

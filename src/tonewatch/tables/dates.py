@@ -86,7 +86,9 @@ def is_unclear_day(column: pl.Series) -> pl.Series:
 
 def order_examples(column: pl.Series) -> pl.Series:
     """A few dates such as 31/01/2024 that say as much about the order of day and month as the whole column."""
-    text = column.cast(pl.String)
+    if column.dtype == pl.Categorical:
+        column = column.cast(pl.String)
+    text = column if column.dtype == pl.String else pl.Series(dtype=pl.String)
     found = _numeric_parts(_rewritten(text.filter(text.str.contains(_NUMERIC_DATE)).unique(maintain_order=True)))
     kind = pl.struct(
         "mark",

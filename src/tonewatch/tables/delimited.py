@@ -1,7 +1,9 @@
 """CSV and its kin."""
 
 import csv
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -11,30 +13,32 @@ from tonewatch.tables.blocks import (
     HEADER_SEARCH_ROWS,
     MAX_FIELD,
     Block,
-    Header,
     check_width,
     find_header,
     rows_a_block,
 )
 from tonewatch.tables.columns import Unreadable
 
-_SEPARATORS = ",;\t|"
+_ANY_SEPARATOR = re.compile(r'"?(?:[,;\t|]|" ") *"?|^"|"\s*$')
+_SNIFFED = 2_000
 _LONGEST_HEADER = 100_000
 
 
 def delimited_blocks(source: str, text: IO[str], known: dict[str, str]) -> Iterator[Block]:
     csv.field_size_limit(MAX_FIELD)
     head = list(islice(text, HEADER_SEARCH_ROWS))
-    separator, header = _separator_and_header([line[:_LONGEST_HEADER] for line in head], known)
-    check_width(source, len(header.names))
-    lines = head[header.row + 1 :]
+    header_row = find_header((_ANY_SEPARATOR.split(line[:_LONGEST_HEADER]) for line in head), known).row
+    header = "".join(head[header_row : header_row + 1])[:_LONGEST_HEADER]
+    separator = _separator(header[:_SNIFFED].strip("\r\n"))
+    names = [name.strip() for name in next(csv.reader([header], delimiter=separator, skipinitialspace=True), [])]
+    check_width(source, len(names))
+    lines = head[header_row + 1 :]
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True, "strict": True}
-    names = header.names
-    if _has_row_names(head[header.row], lines, separator, len(names)):
+    if _has_row_names(header, lines, separator, len(names)):
         names = ["", *names]
         dialect["escapechar"] = "\\"
 
-    first_line = header.row + 2
+    first_line = header_row + 2
     while True:
         at_end = _read_more(text, lines, rows_a_block(len(names)))
         block = Block(names)
@@ -46,31 +50,30 @@ def delimited_blocks(source: str, text: IO[str], known: dict[str, str]) -> Itera
         del lines[:used]
 
 
-def _separator_and_header(head: list[str], known: dict[str, str]) -> tuple[str, Header]:
-    """The separator is the one under which some line names the most of the columns that are looked for."""
-    found = {}
-    for separator in _SEPARATORS + " ":
-        # R separates by spaces, and then always quotes its header.
-        lines = head if separator != " " else [line for line in head[:1] if line.startswith('"')]
-        if separator == "," or any(separator in line for line in lines):
-            rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
-            found[separator] = find_header(rows, known)
-            if found[separator].roles >= 2 and found[separator].row == 0:
-                break
-    return max(found.items(), key=lambda choice: (choice[1].roles, choice[1].width))
+@lru_cache(maxsize=64)
+def _separator(header: str) -> str:
+    """From the header alone, since headlines are full of commas and quotation marks."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # a name may well hold a comma
+    # R separates by spaces, and then always quotes its header.
+    separators = "\t;|, " if header.startswith('"') else "\t;|,"
+    try:
+        return sniffer.sniff(header, separators).delimiter
+    except csv.Error:  # a single column
+        return ","
 
 
 def _has_row_names(header: str, lines: list[str], separator: str, width: int) -> bool:
     """R's write.table gives the column of row numbers no name."""
     if not lines or not lines[0].partition(separator)[0].strip('"').isdecimal():
         return False
-    rows = csv.reader(lines[:5], delimiter=separator, escapechar="\\")
+    if not header.startswith('"') and not lines[0].startswith(f"1{separator}"):
+        return False
     try:
-        return all(len(row) == width + 1 and row[-1] != "" for row in rows if row) and (
-            header.startswith('"') or lines[0].startswith(f"1{separator}")
-        )
+        rows = list(csv.reader(lines[:5], delimiter=separator, escapechar="\\"))
     except csv.Error:
         return False
+    return all(len(row) == width + 1 and row[-1] != "" for row in rows if row)
 
 
 def _read_more(text: IO[str], lines: list[str], most_rows: int) -> bool:

@@ -6,7 +6,7 @@ from typing import IO
 
 import polars as pl
 
-_BYTES_IN_MEMORY = 2**26
+_BYTES_IN_MEMORY = 2**25
 
 # Gives the frame back.
 Spooled = Callable[[], pl.DataFrame]

@@ -90,7 +90,7 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _file_or_members(path: Path, stack: ExitStack) -> list[File]:
-    packed: Callable[[], IO[bytes]] = partial(Path.open, path, "rb")
+    packed: Callable[[], IO[bytes]] = partial(_open_binary, path)
     if not path.is_file():  # a pipe can be read only once
         piped = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with packed() as pipe:
@@ -164,6 +164,10 @@ def _unpacked(name: str, stream: IO[bytes], packed_size: int) -> IO[bytes]:
         on_failure.pop_all()
     copy.seek(0)
     return copy
+
+
+def _open_binary(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _copy(stream: IO[bytes]) -> IO[bytes]:

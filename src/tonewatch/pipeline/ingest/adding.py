@@ -58,8 +58,8 @@ def _parts(
         if not isinstance(source, str | PathLike):
             return [Table.of_frame(source, FRAME)]
         text = fspath(source)
-        if not text.strip():
-            raise InputError("A source's name is empty.")
+        if not text.strip() or "\0" in text:
+            raise InputError(f"{name!r} is no file's name or address.")
         if ("://" in text or not lexists(text)) and (added := _add_address(database, text, options, settings)):
             return [added]
     except InputError as error:

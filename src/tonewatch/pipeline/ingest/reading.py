@@ -167,7 +167,7 @@ class Reader:
             batch.days.append(_day_counts(rows))
             batch.chunks.append(self._spool.keep(rows))
             if is_large:
-                _refuse_if_mostly_unreadable(jobs[0], sum(days["articles"].sum() for days in batch.days))
+                _refuse_if_mostly_unreadable(jobs[0], sum(int(days["articles"].sum()) for days in batch.days))
         if batch.scorer:
             batch.numbers = ratings.numbers(to_number)
             for file, job in enumerate(jobs):
@@ -211,7 +211,7 @@ def _note_unreadable(job: Job, rows: list[Unreadable]) -> None:
     job.result.unreadable += (row._replace(content=row.content[:_LONGEST_CONTENT]) for row in rows)
 
 
-def _refuse_if_mostly_unreadable(job: Job, usable: float) -> None:
+def _refuse_if_mostly_unreadable(job: Job, usable: int) -> None:
     unreadable = job.result.unreadable
     if len(unreadable) > max(MAX_UNREADABLE, usable + job.result.filtered):
         raise InputError(
