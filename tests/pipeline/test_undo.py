@@ -6,6 +6,7 @@ from contextlib import closing
 from hashlib import blake2b
 from pathlib import Path
 
+import polars as pl
 import pytest
 from alembic import command
 from alembic.config import Config
@@ -14,8 +15,12 @@ from hypothesis import strategies as st
 from sqlalchemy import create_engine
 from stores import STARS, add, contents, query, rows, stars
 
-from helpers import cli
-from tonewatch import InputError, Monitor
+from helpers import cli, scored
+from tonewatch import InputError, Monitor, SourceOptions
+from tonewatch.collect.parsing import parse_feed
+from tonewatch.collect.sources import Poll, Source
+from tonewatch.pipeline.ingest.fetching import store_items
+from tonewatch.pipeline.ingest.registry import register
 from tonewatch.store.database import MIGRATIONS
 
 NUMBERS = itertools.count()
@@ -82,6 +87,44 @@ def test_a_saved_feed_and_a_table_share_an_article(monitor, order, undone):
     assert rows(monitor, "title") == [("Shared",), ("Own",)][: 2 if undone == "a.csv" else 1]
     add(monitor, undone)
     assert len(rows(monitor)) == 2
+
+
+@pytest.mark.parametrize("file_first", [True, False])
+def test_what_a_live_feed_brought_stays(monitor, file_first):
+    def poll():
+        with monitor._database.transaction(write=True) as connection:
+            source = Source(
+                "feed", url := "https://courier.example/rss", register(connection, "feed", url, SourceOptions())
+            )
+            store_items(connection, [Poll(source, parse_feed(FEED.encode(), url))], "UTC")
+
+    steps = [
+        lambda: add(monitor, "a.csv", "date,outlet,title\n2024-01-13,Courier,Shared\n2024-01-15,Courier,Mine"),
+        poll,
+    ]
+    for step in steps if file_first else reversed(steps):
+        step()
+    kinds = "title, (SELECT kind FROM sources WHERE sources.id = source_id)"
+    assert rows(monitor, kinds) == [("Shared", "file"), ("Own", "feed"), ("Mine", "file")]
+    assert monitor.sources.health()["articles"].to_list() == [2, 2]
+    monitor.sources.undo()
+    assert rows(monitor, kinds) == [("Shared", "feed"), ("Own", "feed")]
+    assert monitor.sources.health()["articles"].to_list() == [2]
+
+
+def test_the_index_is_as_it_was():
+    table = (
+        scored(days=35, per_day=10).with_row_index("id").with_columns(pl.col("published").dt.replace_time_zone(None))
+    )
+    with Monitor(draws=50) as monitor:
+        add(monitor, "a.csv", table.write_csv(), score_column="score")
+        before = monitor.fit().series
+        add(monitor, "b.csv", table.head(100).with_columns(score=-1.0).write_csv(), score_column="score")
+        assert add(monitor, "a.csv", score_column="score", timezone="Pacific/Auckland").redated == len(table)
+        assert not monitor.fit().series.equals(before)
+        assert monitor.sources.undo().restored == len(table)
+        monitor.sources.undo()
+        assert monitor.fit().series.equals(before)
 
 
 def test_nothing_is_left_that_refers_to_a_deleted_article(monitor):
@@ -164,6 +207,22 @@ def test_files_of_the_first_release_are_known_again():
         assert len(rows(monitor)) == 4
         monitor.sources.undo()
         assert sorted(row[1:3] for row in query(monitor, everything)) == sorted(row[1:3] for row in stored)
+
+
+def test_the_first_releases_topics_are_joined_and_its_scores_come_back():
+    first_release_store({"a.csv": [("BBC", 1_704_661_200 + day, 0, f"Port opens gate {day}") for day in (0, 1)]})
+    with closing(sqlite3.connect("tonewatch.db")) as store:
+        store.executescript(
+            "INSERT INTO questions (model, revision, prompt) VALUES ('column:stars', '', ''), ('column:topic', '', 'oil'), ('column:topic', '', 'OIL');"
+            "INSERT INTO scores (question_id, article_id, value) VALUES (1, 1, 1), (2, 1, 0.5), (3, 2, 0.25);"
+        )
+    with Monitor() as monitor:
+        before = contents(monitor)
+        assert sorted(score[-2:] for score in before[1]) == [("", 1), ("OIL", 0.25), ("OIL", 0.5)]
+        table = "date,outlet,title,stars\n2024-01-07 21:00,BBC,Port opens gate 0,1"
+        assert add(monitor, "b.csv", table, **STARS).replaced_scores == 1
+        monitor.sources.undo()
+        assert contents(monitor) == before
 
 
 @pytest.mark.parametrize("way_back", [["prune"], ["undo", "zero.csv"]])

@@ -36,8 +36,8 @@ def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argu
         try:
             monitor = tonewatch.Monitor(create=not options.dry_run, **settings)
         except NoStoreError:  # a dry run starts none
-            scratch = Path(stack.enter_context(TemporaryDirectory()), "dry-run.db")
-            monitor = tonewatch.Monitor(**settings | {"db": scratch})
+            settings["db"] = Path(stack.enter_context(TemporaryDirectory()), "dry-run.db")
+            monitor = tonewatch.Monitor(**settings)
         results = stack.enter_context(monitor).add_many(sources, options)
     for line in add_summary(results):
         print(printable(line))

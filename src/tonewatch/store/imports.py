@@ -55,7 +55,9 @@ def last_command(connection: Connection) -> int:
 
 def record(connection: Connection, new: Sequence[Import]) -> None:
     """Gives each its id. Writers take turns, so the newest rows are these."""
-    connection.execute(insert(imports), [{k: v for k, v in vars(each).items() if k != "id"} for each in new])
+    connection.execute(
+        insert(imports), [{name: value for name, value in vars(each).items() if name != "id"} for each in new]
+    )
     newest = connection.scalars(select(imports.c.id).order_by(imports.c.id.desc()).limit(len(new))).all()
     for each, number in zip(new, reversed(newest), strict=True):
         each.id = number

@@ -17,10 +17,10 @@ from tonewatch.collect.sources import Item, Poll, Source
 from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.pipeline.ingest.fetching import store_items
 from tonewatch.pipeline.ingest.reading import Batch, Job, Reader
+from tonewatch.pipeline.ingest.ready_scores import spell_topics
 from tonewatch.pipeline.ingest.registry import register_files, register_list, stored_day_counts, unreadable_folder
 from tonewatch.pipeline.ingest.results import Added as Added
 from tonewatch.pipeline.ingest.storing import STRAY_DATE, store_batch
-from tonewatch.pipeline.ingest.topics import spell_topics
 from tonewatch.settings import Settings
 from tonewatch.store import imports, sources
 from tonewatch.store import settings as stored_settings

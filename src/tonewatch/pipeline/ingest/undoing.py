@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from tonewatch.core.errors import InputError
 from tonewatch.pipeline.ingest.matching import move
+from tonewatch.pipeline.ingest.ready_scores import spell_topics
 from tonewatch.pipeline.ingest.results import Undone
-from tonewatch.pipeline.ingest.topics import spell_topics
 from tonewatch.store import imports, intake, removal, sources
 from tonewatch.store import settings as stored_settings
 from tonewatch.store.imports import Import

@@ -21,6 +21,7 @@ down_revision = "0005"
 # An identity was made from the time as written, which is off the stored time by some zone's offset.
 _OFFSETS = sorted(range(-12 * 3_600, 14 * 3_600 + 1, 900), key=abs)
 _SAMPLE = 30
+_IDS_A_QUERY = 900
 _PUNCTUATION = str.maketrans("\u2010\u2011\u2012\u2013\u2014", "-----", "'\"\u2018\u2019\u201c\u201d")
 _READY_MADE = "SELECT id FROM questions WHERE model LIKE 'column:%'"
 _ARTICLES = """
@@ -213,15 +214,15 @@ def _mark_unnamed(ids: Sequence[int], *, probably: bool) -> None:
     # A rating's own id was part of its identity, and is not stored, so some identities prove nothing.
     if named or unnamed:
         probably = not named
-    for start in range(0, len(ids), 900):
+
+    def is_unnamed(article: Any) -> bool:
+        if probably:
+            return _offset(article, article.outlet, offsets) is None
+        return _offset(article, "", offsets) is not None
+
+    for start in range(0, len(ids), _IDS_A_QUERY):
         marked = [
-            article.id
-            for article in _with_ids(_ARTICLES, ids[start : start + 900])
-            if (
-                _offset(article, article.outlet, offsets) is None
-                if probably
-                else _offset(article, "", offsets) is not None
-            )
+            article.id for article in _with_ids(_ARTICLES, ids[start : start + _IDS_A_QUERY]) if is_unnamed(article)
         ]
         _with_ids("UPDATE articles SET unnamed = TRUE WHERE id IN :ids", marked)
 
