@@ -202,7 +202,7 @@ def test_smooth_sets_stray_dates_aside_and_joins_topics():
     strays = clean[:2].with_columns(published=pl.Series([datetime(year, 1, 1, tzinfo=UTC) for year in (1, 2004)]))
     messy = pl.concat([clean[:900], clean[900:].with_columns(topic=pl.lit("economy")), strays])
     with pytest.warns(TonewatchWarning, match="set aside: 2 in"):
-        assert tonewatch.smooth(messy, draws=50).series.equals(tonewatch.smooth(clean, draws=50).series)
+        assert tonewatch.smooth(messy).series.equals(tonewatch.smooth(clean).series)
 
 
 def test_an_outlets_name_has_a_limit(monitor):

@@ -116,7 +116,7 @@ def test_the_index_is_as_it_was():
     table = (
         scored(days=35, per_day=10).with_row_index("id").with_columns(pl.col("published").dt.replace_time_zone(None))
     )
-    with Monitor(draws=50) as monitor:
+    with Monitor() as monitor:
         add(monitor, "a.csv", table.write_csv(), score_column="score")
         before = monitor.fit().series
         add(monitor, "b.csv", table.head(100).with_columns(score=-1.0).write_csv(), score_column="score")
