@@ -1,6 +1,6 @@
 """The graded tone against the polar one, on the same headlines.
 
-Usage: python benchmarks/tone.py DATA_FOLDER [labels|direction|stories|crisis]
+Usage: python benchmarks/tone.py DATA_FOLDER [labels|direction|stories|crisis|languages]
 
 The graded tone was developed on the even rows of each labelled set, so only odd rows are scored here.
 """
@@ -62,6 +62,20 @@ def labels(data):
             print(f"{name} ({len(scored):,}), {scale}: Spearman {spearman(scored, scale)}", flush=True)
 
 
+def russian(data):
+    return pl.read_csv(data / "sentiment_fines_russian.csv.gz").gather_every(2, offset=1)
+
+
+def dutch(data):
+    return pl.read_csv(data / "sentiment_dutch_economy.csv.gz").gather_every(2, offset=1).sample(600, seed=0)
+
+
+def languages(data):
+    for name, headlines in (("Russian", russian(data)), ("Dutch", dutch(data))):
+        scored = headlines.with_columns(tonewatch.score(headlines["title"], []))
+        print(f"{name} ({len(scored):,}): Spearman {spearman(scored, 'score')}", flush=True)
+
+
 def direction(data):
     headlines = pl.read_csv(Path(__file__).with_name("direction_headlines.csv"))
     for half, offset in (("development", 0), ("unseen", 1)):
@@ -114,6 +128,6 @@ def crisis(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (labels, direction, stories, crisis)}
+    parts = {part.__name__: part for part in (labels, direction, stories, crisis, languages)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -16,7 +16,7 @@ from tonewatch.scoring import hardware, hub
 from tonewatch.scoring.embedder import Embedder
 from tonewatch.scoring.int8 import network as int8
 from tonewatch.scoring.network import Network
-from tonewatch.scoring.questions import STORY_MODEL
+from tonewatch.scoring.questions import MULTILINGUAL_STORY_MODEL, STORY_MODEL
 
 CPU = torch.device("cpu")
 
@@ -192,6 +192,7 @@ def test_a_story_model_s_pooling_and_prefix_are_read(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_story_model_that_finds_everything_alike_is_refused():
-    assert Embedder(hub.locate(STORY_MODEL), "cpu", "fp32").width == 384
+    for suitable in (STORY_MODEL, MULTILINGUAL_STORY_MODEL):
+        assert Embedder(hub.locate(suitable), "cpu", "fp32").width == 384
     with pytest.raises(tonewatch.ModelError, match=r"unrelated headlines a similarity of 0\.[678]"):
         Embedder(hub.locate("intfloat/e5-small-v2"), "cpu", "fp32")

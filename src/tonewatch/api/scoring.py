@@ -1,18 +1,23 @@
 """Scoring texts directly, with no store."""
 
-from collections.abc import Iterable
+import re
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tonewatch.core import defaults
 from tonewatch.core.defaults import Precision, Preset
-from tonewatch.core.errors import InputError
+from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.core.text import plain
-from tonewatch.scoring import hub
+from tonewatch.scoring import hub, languages
+from tonewatch.scoring.default_models import MULTILINGUAL_DEFAULTS, default_models
 from tonewatch.scoring.naming import scorer_named
-from tonewatch.scoring.questions import Topics, preset_models, topic_descriptions
+from tonewatch.scoring.passages import InPassages, in_passages
+from tonewatch.scoring.questions import Question, Topics, topic_descriptions
 from tonewatch.scoring.scorer import ByModel, Request, Runtime, Scorer
 from tonewatch.scoring.tone import ToneScale, default_scale
 from tonewatch.tables.columns import TITLE, Table
@@ -25,6 +30,7 @@ def score(
     texts: Iterable[str | None] | Any,
     topics: Topics | None = None,
     *,
+    language: str = "auto",
     preset: Preset | None = None,
     tone_model: str | None = None,
     topic_model: str | None = None,
@@ -38,42 +44,95 @@ def score(
     `texts` is strings, or a frame with a `title` or `text` column. `topics` is a dict of ids to descriptions or a
     list of descriptions; the default is the paper's eight, and `[]` asks for tone alone. `tone_model="words"` is the
     word list: tone alone unless topics are named, and null where no word matches.
+
+    `language` chooses the default model: `"en"` the English one, `"any"` or another code the multilingual one, and
+    `"auto"` the one that suits most of the texts. An English model gives nulls for texts in other languages.
+
+    Long texts are scored in passages. `tone_scale="polar"` is P(positive) - P(negative) of a text's beginning.
     """
-    tone_scale = tone_scale or default_scale(preset)
-    if tone_scale not in get_args(ToneScale):
-        raise InputError(f"The tone scale is {' or '.join(get_args(ToneScale))}, not {tone_scale!r}.")
+    scale = tone_scale or default_scale(preset)
+    if scale not in get_args(ToneScale):
+        raise InputError(f"The tone scale is {' or '.join(get_args(ToneScale))}, not {scale!r}.")
+    if not re.fullmatch("auto|[a-z]{2,3}", str(language)):
+        raise InputError(f"The language is auto, any or a code such as de, not {language!r}.")
     runtime = Runtime(device, precision, check_model)
-    default_tone, default_topic = preset_models(preset)
-    tone_scorer = scorer_named(hub.canonical_name(str(tone_model or default_tone)), runtime)
-    topic_scorer = scorer_named(hub.canonical_name(str(topic_model or default_topic)), runtime)
-    if topics is None and not topic_model and not tone_scorer.is_model:
+    if topics is None and tone_model and not topic_model and not _named(tone_model, runtime).is_model:
         topics = []
     described = topic_descriptions(topics)
 
-    cleaned = plain(_as_series(texts)).alias("")
-    distinct = cleaned.drop_nulls().unique(maintain_order=True)
-    values = _answers(distinct, tone_scorer, tone_scale, topic_scorer, list(described.values()))
-    answers = pl.DataFrame({"": distinct} | dict(zip(["score", *described], values.T, strict=True)), nan_to_null=True)
-    return cleaned.to_frame().join(answers, on="", how="left", maintain_order="left").drop("")
+    given = plain(_as_series(texts)).to_frame("text")
+    rows = given.drop_nulls("text").unique(maintain_order=True)
+    detected = languages.detect(rows["text"])
+    counts = dict(detected.value_counts().iter_rows())
+    models = default_models(counts, language, preset)
+    uses_a_default = not tone_model or (described and not topic_model)
+    if uses_a_default and language == "auto" and models == MULTILINGUAL_DEFAULTS:
+        _warn(f"Most of these texts are not in English, so the multilingual model {models.tone} scores them.")
+    scorers = [_named(tone_model or models.tone, runtime)]
+    scorers += [_named(topic_model or models.topic, runtime)] * len(described)
+
+    readable = _readable(detected, counts, scorers, insist=language == "any" or preset == "paper")
+    values = _answers(rows, scorers, scale, list(described.values()), readable)
+    answers = pl.DataFrame(values, ["score", *described], orient="row", nan_to_null=True)
+    places = given.join(rows.with_row_index("place"), on=given.columns, how="left", maintain_order="left")["place"]
+    return answers.select(pl.all().gather(places))
+
+
+def _named(name: str, runtime: Runtime) -> Scorer:
+    return scorer_named(hub.canonical_name(str(name)), runtime)
+
+
+def _warn(message: str, depth: int = 1) -> None:
+    warnings.warn(message, TonewatchWarning, stacklevel=depth + 2)
+
+
+def _readable(
+    detected: pl.Series, counts: Mapping[str | None, int], scorers: list[Scorer], *, insist: bool
+) -> NDArray[np.bool_]:
+    """(texts, scorers). An unclear text is taken to be like most of the others."""
+    is_foreign = (detected != languages.ENGLISH).fill_null(not languages.is_mostly_english(counts)).to_numpy()
+    is_english_only = np.array([scorer.language == languages.ENGLISH for scorer in scorers])
+    unreadable = is_foreign[:, None] & is_english_only
+    if unreadable.any():
+        model = scorers[is_english_only.argmax()].pin.model
+        commonest = detected.filter(is_foreign).drop_nulls().mode().sort()[0]
+        outcome = "Their scores mean little." if insist else "They get nulls."
+        _warn(
+            f"{is_foreign.sum():,} of {len(is_foreign):,} distinct texts are in other languages, such as "
+            f'{commonest!r}, and {model!r} reads English only. {outcome} With language="any" and no model named, '
+            "the multilingual model scores them all.",
+            depth=2,
+        )
+    return np.ones_like(unreadable) if insist else ~unreadable
 
 
 def _answers(
-    texts: pl.Series, tone_scorer: Scorer, scale: ToneScale, topic_scorer: Scorer, descriptions: list[str]
-) -> np.ndarray:
-    """(texts, tone and then each topic)."""
-    if texts.is_empty():
-        return np.empty((0, 1 + len(descriptions)))
-    tone_scorer = tone_scorer.located()
-    scorers = {tone_scorer.pin.model: tone_scorer}
-    questions = [tone_scorer.tone_question(scale)]
+    rows: pl.DataFrame, scorers: list[Scorer], scale: ToneScale, descriptions: list[str], wanted: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """(rows, tone and then each topic), with NaN where no answer is wanted."""
+    values = np.full(wanted.shape, np.nan)
+    if not wanted.any():
+        return values
+    tone_scorer = scorers[0].located("tone")
+    located = {tone_scorer.pin.model: tone_scorer}
+    tone = tone_scorer.tone_question(scale)
+    topics: list[Question] = []
     if descriptions:
-        topic_scorer = topic_scorer.located("topics")
-        scorers[topic_scorer.pin.model] = topic_scorer
-        questions += map(topic_scorer.topic_question, descriptions)
-    both = ByModel(list(scorers.values()))
-    both.load(questions)
-    chunks = (texts.slice(start, _CHUNK).to_list() for start in range(0, len(texts), _CHUNK))
-    return np.vstack([both.answer(Request.of_all(chunk, questions)).values for chunk in chunks])
+        topic_scorer = scorers[-1].located("topics")
+        located[topic_scorer.pin.model] = topic_scorer
+        topics = [topic_scorer.topic_question(description) for description in descriptions]
+    both = ByModel(list(located.values()))
+    both.load([tone, *topics])
+    if scale != "polar":
+        tone = in_passages(tone, topics)
+        topics = [in_passages(topic) for topic in topics]
+
+    for start in range(0, len(rows), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        request = Request(rows["text"][chunk].to_list(), [tone, *topics], wanted[chunk])
+        values[chunk] = InPassages(both).answer(request).values
+    values[~wanted] = np.nan
+    return values
 
 
 def _as_series(texts: Any) -> pl.Series:

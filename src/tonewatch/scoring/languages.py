@@ -1,5 +1,7 @@
 """Which language a text is in, so that a model is not asked about one that it cannot read."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -21,6 +23,12 @@ def detect(texts: pl.Series) -> pl.Series:
     for start in range(0, len(openings), _CHUNK):
         codes += _detect(openings.slice(start, _CHUNK).to_list())
     return pl.Series(codes, dtype=pl.String)
+
+
+def is_mostly_english(counts: Mapping[str | None, int]) -> bool:
+    """Whether English has at least half of the texts whose language is clear. `counts` is texts by language."""
+    clear = sum(count for language, count in counts.items() if language not in (None, UNKNOWN))
+    return 2 * counts.get(ENGLISH, 0) >= clear
 
 
 def _detect(texts: list[str]) -> list[str | None]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tonewatch.core.errors import ModelError
 from tonewatch.scoring import hub, languages, tone
 from tonewatch.scoring.model_files import ModelFiles, Purpose
-from tonewatch.scoring.questions import ENGLISH_MODELS, TOPIC_PROMPT, WORDS, Question
+from tonewatch.scoring.questions import ENGLISH_MODELS, MULTILINGUAL_MODEL, TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request, Runtime
 from tonewatch.scoring.tone import Array, ToneScale
 
@@ -55,7 +55,8 @@ class ModelScorer:
             return question
         if scale == "polar":
             return question._replace(prompt=tone.POLAR_PROMPT)
-        return question._replace(prompt=tone.GRADED.prompt).with_options(word_list=hub.word_list(WORDS).revision)
+        statements = tone.MULTILINGUAL if self.pin.model == MULTILINGUAL_MODEL else tone.GRADED
+        return question._replace(prompt=statements.prompt).with_options(word_list=hub.word_list(WORDS).revision)
 
     def topic_question(self, description: str) -> Question:
         return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
@@ -71,6 +72,7 @@ class ModelScorer:
         return [None] * len(texts)
 
     def answer(self, request: Request) -> Answers:
+        request.require_whole_texts()
         is_topic = np.array([question.asks_relevance for question in request.questions])
         tones, _ = self.tones(request.only(~is_topic), with_features=False)
         return tones.merged(self.relevances(request.only(is_topic)))

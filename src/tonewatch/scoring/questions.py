@@ -13,8 +13,10 @@ from tonewatch.model.priors import is_paper
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 PAPER_TONE_MODEL = "ProsusAI/finbert"
 PAPER_TOPIC_MODEL = "facebook/bart-large-mnli"
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 ENGLISH_MODELS = (DEFAULT_MODEL, PAPER_TONE_MODEL, PAPER_TOPIC_MODEL)
 STORY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_STORY_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # In place of a model's name: the bundled word list for tone, or shared vocabulary for stories.
 WORDS = "words"
 OWN_WORDS = "words:"  # followed by the path of a list
@@ -51,6 +53,8 @@ class Options(NamedTuple):
     """What else decides an answer, beside the statements that the model is given."""
 
     word_list: str = ""  # the revision of the list that is blended into the tone of English texts
+    in_passages: bool = False
+    weighed_by: tuple["Question", ...] = ()  # the topics whose relevance weighs each passage's tone
 
 
 class Question(NamedTuple):
@@ -65,7 +69,8 @@ class Question(NamedTuple):
 
     def about(self, field: TextField) -> "Question":
         """The prompt names any text but the title, so that answers about different texts never mix."""
-        return self if field == "title" else self._replace(prompt=f"{self.prompt} [{field}]")
+        prompt = self.prompt.removesuffix(f" [{self.field}]")
+        return self._replace(prompt=prompt if field == "title" else f"{prompt} [{field}]")
 
     def with_options(self, **changes: Any) -> "Question":
         options = self.options._replace(**changes)
@@ -103,7 +108,13 @@ def _parsed(prompt: str) -> _Prompt:
     named = (field for field in get_args(TextField) if prompt.endswith(f" [{field}]"))
     field: TextField = next(named, "title")
     hypothesis, has_options, options = prompt.removesuffix(f" [{field}]").partition("\n{")
-    return _Prompt(hypothesis, Options(**json.loads("{" + options)) if has_options else Options(), field)
+    if not has_options:
+        return _Prompt(hypothesis, Options(), field)
+    stored = Options(**json.loads("{" + options))
+    # JSON gives lists, which cannot be hashed.
+    return _Prompt(
+        hypothesis, stored._replace(weighed_by=tuple(Question(*topic) for topic in stored.weighed_by)), field
+    )
 
 
 def topic_descriptions(topics: Topics | None) -> dict[str, str]:

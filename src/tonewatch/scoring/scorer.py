@@ -44,6 +44,11 @@ class Request(NamedTuple):
         """The mask broadcasts, so it may choose questions, texts or single pairs."""
         return self._replace(wanted=self.wanted & mask)
 
+    def require_whole_texts(self) -> None:
+        """Otherwise a text's beginning would be stored as the answer for all its passages."""
+        if any(question.options.in_passages for question in self.questions):
+            raise ValueError("Only a scorer that is wrapped in InPassages can answer a question in passages.")
+
     def pairs(self) -> tuple[list[str], list[Question]]:
         """The text and the question of each wanted answer, text by text."""
         rows, columns = np.nonzero(self.wanted)

@@ -78,6 +78,7 @@ class ScreenedScorer(NamedTuple):
     screens: Mapping[Question, bytes]
 
     def answer(self, request: Request) -> Answers:
+        request.require_whole_texts()
         is_tone = np.array([question == self.tone for question in request.questions])
         toned_rows = np.flatnonzero(request.only(is_tone).wanted.any(axis=1))
         if not len(toned_rows):

@@ -38,7 +38,14 @@ GRADED = Statements(
     neutral=("This headline is neutral.",),
     softness=4,
 )
-_BY_PROMPT = {statements.prompt: statements for statements in (GRADED,)}
+# The multilingual model cannot tell whether a headline is neutral, so its third reading goes to bad news.
+MULTILINGUAL = Statements(
+    good=("This is good news.",),
+    bad=("Things are getting worse.", "This is bad news."),
+    neutral=(),
+    softness=8,
+)
+_BY_PROMPT = {statements.prompt: statements for statements in (GRADED, MULTILINGUAL)}
 # The word list's share in the graded tone of an English text. It knows that "losses narrow" is good.
 _WORDS_SHARE = 0.4
 

@@ -45,6 +45,7 @@ class WordListScorer:
         self._files("topics" if any(question.asks_relevance for question in questions) else "tone")
 
     def answer(self, request: Request) -> Answers:
+        request.require_whole_texts()
         answers = Answers.blank(request)
         word_list = hub.word_list(self.pin.model)
         for column, wanted in enumerate(request.wanted.T):
