@@ -1,6 +1,6 @@
 """The graded tone against the polar one, on the same headlines.
 
-Usage: python benchmarks/tone.py DATA_FOLDER [labels|direction|stories|crisis|languages]
+Usage: python benchmarks/tone.py DATA_FOLDER [labels|direction|stories|crisis|languages|targets]
 
 The graded tone was developed on the even rows of each labelled set, so only odd rows are scored here.
 """
@@ -76,6 +76,31 @@ def languages(data):
         print(f"{name} ({len(scored):,}): Spearman {spearman(scored, 'score')}", flush=True)
 
 
+def target_pairs(data):
+    """From every other headline: 400 pairs whose headline has targets with different labels, and 200 of the rest."""
+    pairs = pl.read_csv(data / "targets_sentfin.csv.gz").with_columns(pl.col("label").replace_strict(LABEL_SIGNS))
+    unseen = pairs["title"].unique(maintain_order=True).gather_every(2, offset=1)
+    pairs = pairs.filter(pl.col("title").is_in(unseen.implode()))
+    differs = pl.col("label").n_unique().over("title") > 1
+    return {
+        "SEntFiN, targets differ": pairs.filter(differs).sample(400, seed=0),
+        "SEntFiN, the rest": pairs.filter(~differs).sample(200, seed=0),
+        "People in politics": pl.read_csv(Path(__file__).with_name("political_targets.csv")),
+    }
+
+
+def targets(data):
+    for name, pairs in target_pairs(data).items():
+        scored = pairs.with_columns(
+            towards=tonewatch.score(pairs["title"], [], targets=pairs["target"])["score"],
+            plain=tonewatch.score(pairs["title"], [])["score"],
+        )
+        signed = scored.filter(pl.col("label") != 0)
+        for column in ("towards", "plain"):
+            right = (signed[column].sign() == signed["label"]).mean()
+            print(f"{name} ({len(scored)}), {column}: Spearman {spearman(scored, column)}, signs right {right:.0%}")
+
+
 def direction(data):
     headlines = pl.read_csv(Path(__file__).with_name("direction_headlines.csv"))
     for half, offset in (("development", 0), ("unseen", 1)):
@@ -128,6 +153,6 @@ def crisis(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (labels, direction, stories, crisis, languages)}
+    parts = {part.__name__: part for part in (labels, direction, stories, crisis, languages, targets)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -19,6 +19,7 @@ SIZES = {
     "num_attention_heads": 2,
     "intermediate_size": 32,
 }
+STATEMENT_WORDS = ["good", "bad", "worse", "positive", "neutral", "negative"]
 NLI_LABELS = dict(enumerate(["contradiction", "neutral", "entailment"]))
 
 
@@ -65,6 +66,7 @@ def entailment_bert(folder):
 
 def _with_bert_tokenizer(model, folder):
     _save(model, folder)
+    (folder / "vocab.txt").write_text("\n".join([*VOCABULARY, *STATEMENT_WORDS][: model.config.vocab_size]))
     (folder / "tokenizer_config.json").write_text(
         '{"tokenizer_class": "BertTokenizer", "model_input_names": ["input_ids", "attention_mask"]}'
     )
@@ -80,12 +82,13 @@ def entailment_roberta(folder, positions):
 
 
 def entailment_deberta(folder):
-    """DeBERTa-v3's architecture, with random weights."""
+    """DeBERTa-v3's architecture, with random weights. It can tell the statements about tone apart."""
     from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
     torch.manual_seed(0)
+    words = len(VOCABULARY) + len(STATEMENT_WORDS)
     config = DebertaV2Config(
-        **SIZES | {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 3},
+        **SIZES | {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 3, "vocab_size": words},
         id2label=NLI_LABELS,
         label2id={label: number for number, label in NLI_LABELS.items()},
         relative_attention=True,

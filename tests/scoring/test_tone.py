@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tiny_models
 import tonewatch
 from tonewatch import demo
 from tonewatch.scoring import hub, tone
@@ -20,9 +21,10 @@ def tones(texts, **options):
     return tonewatch.score(texts, [], **options)["score"].to_numpy()
 
 
-@pytest.fixture
-def scorer(tiny_nli):
-    return scorer_named(str(tiny_nli), Runtime(check_model=False)).located()
+@pytest.fixture(scope="module")
+def scorer(tmp_path_factory):
+    folder = tiny_models.entailment_deberta(tmp_path_factory.mktemp("deberta"))
+    return scorer_named(str(folder), Runtime(precision="fp32", check_model=False)).located()
 
 
 @given(LOG_ODDS, LOG_ODDS, LOG_ODDS, st.floats(-1, 1), st.floats(0, 5))
@@ -68,15 +70,15 @@ def test_both_scales_can_be_asked_at_once(scorer):
     texts = ["profits soar", "the meeting", "markets plunge"]
     request = Request.of_all(texts, [scorer.tone_question("graded"), scorer.tone_question("polar")])
     wanted = np.array([[True, True], [False, True], [True, False]])
-    options = {"tone_model": scorer.pin.model, "check_model": False}
+    options = {"tone_model": scorer.pin.model, "check_model": False, "precision": "fp32"}
     apart = np.column_stack([tones(texts, **options), tones(texts, tone_scale="polar", **options)])
-    np.testing.assert_allclose(scorer.answer(request.only(wanted)).values, apart * wanted, atol=0.03)
+    np.testing.assert_allclose(scorer.answer(request.only(wanted)).values, apart * wanted, atol=1e-5)
 
 
-def test_a_classifier_and_the_paper_keep_their_tone(tiny_finbert, tiny_nli):
+def test_a_classifier_and_the_paper_keep_their_tone(tiny_finbert, scorer):
     texts = ["profits soar", "the meeting"]
     assert (tones(texts, tone_model=tiny_finbert) == tones(texts, tone_model=tiny_finbert, tone_scale="polar")).all()
-    options = {"tone_model": tiny_nli, "check_model": False}
+    options = {"tone_model": scorer.pin.model, "check_model": False}
     assert (tones(texts, preset="paper", **options) == tones(texts, tone_scale="polar", **options)).all()
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, get_args
 
 import numpy as np
@@ -18,18 +18,20 @@ from tonewatch.scoring.default_models import MULTILINGUAL_DEFAULTS, default_mode
 from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.passages import InPassages, in_passages
 from tonewatch.scoring.questions import Question, Topics, topic_descriptions
-from tonewatch.scoring.scorer import ByModel, Request, Runtime, Scorer
+from tonewatch.scoring.scorer import Answerer, ByModel, Mask, Request, Runtime, Scorer
+from tonewatch.scoring.targets import Names, target_names
 from tonewatch.scoring.tone import ToneScale, default_scale
 from tonewatch.tables.columns import TITLE, Table
 
 # Texts tokenised at a time: enough to sort into even batches, few enough to bound memory.
-_CHUNK = 2_048
+_CHUNK = 1_024
 
 
 def score(
     texts: Iterable[str | None] | Any,
     topics: Topics | None = None,
     *,
+    targets: str | Iterable[str | Iterable[str] | None] | None = None,
     language: str = "auto",
     preset: Preset | None = None,
     tone_model: str | None = None,
@@ -44,6 +46,9 @@ def score(
     `texts` is strings, or a frame with a `title` or `text` column. `topics` is a dict of ids to descriptions or a
     list of descriptions; the default is the paper's eight, and `[]` asks for tone alone. `tone_model="words"` is the
     word list: tone alone unless topics are named, and null where no word matches.
+
+    With `targets`, `score` is tone towards a target. Give one name for all the texts, or one entry for each: a name,
+    a list of a name and its aliases, or None for the text's own tone.
 
     `language` chooses the default model: `"en"` the English one, `"any"` or another code the multilingual one, and
     `"auto"` the one that suits most of the texts. An English model gives nulls for texts in other languages.
@@ -61,6 +66,10 @@ def score(
     described = topic_descriptions(topics)
 
     given = plain(_as_series(texts)).to_frame("text")
+    target_numbers, distinct_targets = _numbered_targets(targets, len(given))
+    given = given.with_columns(target=target_numbers)
+    if scale == "polar" and any(distinct_targets):
+        raise InputError("Tone towards a target is on the graded scale only.")
     rows = given.drop_nulls("text").unique(maintain_order=True)
     detected = languages.detect(rows["text"])
     counts = dict(detected.value_counts().iter_rows())
@@ -72,7 +81,7 @@ def score(
     scorers += [_named(topic_model or models.topic, runtime)] * len(described)
 
     readable = _readable(detected, counts, scorers, insist=language == "any" or preset == "paper")
-    values = _answers(rows, scorers, scale, list(described.values()), readable)
+    values = _answers(rows, distinct_targets, scorers, scale, list(described.values()), readable)
     answers = pl.DataFrame(values, ["score", *described], orient="row", nan_to_null=True)
     places = given.join(rows.with_row_index("place"), on=given.columns, how="left", maintain_order="left")["place"]
     return answers.select(pl.all().gather(places))
@@ -82,13 +91,29 @@ def _named(name: str, runtime: Runtime) -> Scorer:
     return scorer_named(hub.canonical_name(str(name)), runtime)
 
 
+def _numbered_targets(targets: Any, texts: int) -> tuple[pl.Series, list[Names]]:
+    """For each text, its target's place among the distinct ones. No target has no names."""
+    if targets is None or isinstance(targets, str):
+        return pl.zeros(texts, pl.Int64, eager=True), [() if targets is None else target_names(targets)]
+    if isinstance(targets, Mapping | Set) or not isinstance(targets, Iterable):
+        raise InputError("targets must be one name, or a list with an entry for each text.")
+    # pandas gives None for a missing value only when asked.
+    entries = targets.to_numpy(object, na_value=None) if hasattr(targets, "isna") else targets
+    place_of: dict[Names, int] = {}
+    places = [place_of.setdefault(() if entry is None else target_names(entry), len(place_of)) for entry in entries]
+    if len(places) != texts:
+        raise InputError(
+            f"There are {texts:,} texts and {len(places):,} targets. Give an entry for each text; a target with "
+            "aliases is a list inside that list."
+        )
+    return pl.Series(places, dtype=pl.Int64), list(place_of)
+
+
 def _warn(message: str, depth: int = 1) -> None:
     warnings.warn(message, TonewatchWarning, stacklevel=depth + 2)
 
 
-def _readable(
-    detected: pl.Series, counts: Mapping[str | None, int], scorers: list[Scorer], *, insist: bool
-) -> NDArray[np.bool_]:
+def _readable(detected: pl.Series, counts: Mapping[str | None, int], scorers: list[Scorer], *, insist: bool) -> Mask:
     """(texts, scorers). An unclear text is taken to be like most of the others."""
     is_foreign = (detected != languages.ENGLISH).fill_null(not languages.is_mostly_english(counts)).to_numpy()
     is_english_only = np.array([scorer.language == languages.ENGLISH for scorer in scorers])
@@ -107,32 +132,48 @@ def _readable(
 
 
 def _answers(
-    rows: pl.DataFrame, scorers: list[Scorer], scale: ToneScale, descriptions: list[str], wanted: NDArray[np.bool_]
+    rows: pl.DataFrame,
+    targets: list[Names],
+    scorers: list[Scorer],
+    scale: ToneScale,
+    descriptions: list[str],
+    wanted: Mask,
 ) -> NDArray[np.float64]:
-    """(rows, tone and then each topic), with NaN where no answer is wanted."""
+    """For rows of `text, target`: (rows, tone and then each topic), with NaN where no answer is wanted."""
     values = np.full(wanted.shape, np.nan)
     if not wanted.any():
         return values
     tone_scorer = scorers[0].located("tone")
     located = {tone_scorer.pin.model: tone_scorer}
-    tone = tone_scorer.tone_question(scale)
+    tones = [tone_scorer.target_question(names) if names else tone_scorer.tone_question(scale) for names in targets]
     topics: list[Question] = []
     if descriptions:
         topic_scorer = scorers[-1].located("topics")
         located[topic_scorer.pin.model] = topic_scorer
         topics = [topic_scorer.topic_question(description) for description in descriptions]
     both = ByModel(list(located.values()))
-    both.load([tone, *topics])
+    both.load([*tones, *topics])
     if scale != "polar":
-        tone = in_passages(tone, topics)
+        tones = [in_passages(tone, topics) for tone in tones]
         topics = [in_passages(topic) for topic in topics]
 
     for start in range(0, len(rows), _CHUNK):
         chunk = slice(start, start + _CHUNK)
-        request = Request(rows["text"][chunk].to_list(), [tone, *topics], wanted[chunk])
-        values[chunk] = InPassages(both).answer(request).values
+        values[chunk] = _answer_chunk(InPassages(both), rows[chunk], tones, topics, wanted[chunk])
     values[~wanted] = np.nan
     return values
+
+
+def _answer_chunk(
+    answerer: Answerer, rows: pl.DataFrame, tones: list[Question], topics: list[Question], wanted: Mask
+) -> NDArray[np.float64]:
+    """Each text is asked the topics, and the one question about tone that has its target."""
+    targets = rows["target"].unique().sort()
+    is_own = rows["target"].to_numpy()[:, None] == targets.to_numpy()
+    questions = [*(tones[target] for target in targets), *topics]
+    request = Request(rows["text"].to_list(), questions, np.hstack([is_own & wanted[:, :1], wanted[:, 1:]]))
+    by_target, by_topic = np.hsplit(answerer.answer(request).values, [len(targets)])
+    return np.column_stack([by_target[is_own], by_topic])
 
 
 def _as_series(texts: Any) -> pl.Series:

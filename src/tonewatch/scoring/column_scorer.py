@@ -1,6 +1,6 @@
 """An imported column of ready-made scores as a scorer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +8,7 @@ from tonewatch.core.errors import InputError
 from tonewatch.scoring.model_files import Purpose
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
+from tonewatch.scoring.targets import no_targets
 from tonewatch.scoring.tone import ToneScale
 
 
@@ -26,6 +27,9 @@ class ColumnScorer:
 
     def tone_question(self, scale: ToneScale) -> Question:
         return Question(self.pin.model, "", "")
+
+    def target_question(self, target: str | Iterable[str]) -> Question:
+        raise no_targets(self.pin.model)
 
     def topic_question(self, description: str) -> Question:
         return Question(self.pin.model, "", description)

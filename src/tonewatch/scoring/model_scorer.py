@@ -1,17 +1,17 @@
 """A language model as a scorer. An entailment model answers any question; a sentiment classifier gives tone alone."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tonewatch.core.errors import ModelError
-from tonewatch.scoring import hub, languages, tone
+from tonewatch.scoring import hub, languages, targets, tone
 from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import ENGLISH_MODELS, MULTILINGUAL_MODEL, TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request, Runtime
@@ -25,6 +25,17 @@ Features = NDArray[np.float32]
 _WARM = "Profits soar as the company celebrates an excellent year of record growth"
 _COLD = "Profits collapse as the company suffers a terrible year of heavy losses"
 _LEAST_GAP = 0.2
+
+
+class _Reading(NamedTuple):
+    """One text put to a prompt's hypotheses. The tone of a request's pair is the weighted sum of its readings'."""
+
+    pair: int
+    text: str
+    prompt: str
+    target: str
+    weight: float
+    blended: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,14 @@ class ModelScorer:
             return question._replace(prompt=tone.POLAR_PROMPT)
         statements = tone.MULTILINGUAL if self.pin.model == MULTILINGUAL_MODEL else tone.GRADED
         return question._replace(prompt=statements.prompt).with_options(word_list=hub.word_list(WORDS).revision)
+
+    def target_question(self, target: str | Iterable[str]) -> Question:
+        names = targets.target_names(target)
+        # A model that is not located yet has no kind, and no answers either.
+        if self.pin.kind not in ("entailment", ""):
+            raise targets.no_targets(self.pin.model)
+        question = Question(self.pin.model, self.pin.revision, tone.TOWARDS.prompt)
+        return question.with_options(word_list=hub.word_list(WORDS).revision, towards=names)
 
     def topic_question(self, description: str) -> Question:
         return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
@@ -104,20 +123,21 @@ class ModelScorer:
     def _entailed_tones(
         self, texts: list[str], questions: list[Question], with_features: bool
     ) -> tuple[Array, Features]:
+        readings = self._readings(texts, questions)
         premises: list[str] = []
         hypotheses: list[str] = []
-        first_rows = np.empty(len(texts), np.intp)
-        for number, (text, question) in enumerate(zip(texts, questions, strict=True)):
+        first_rows = np.empty(len(readings), np.intp)
+        for number, reading in enumerate(readings):
             first_rows[number] = len(premises)
-            for hypothesis in tone.hypotheses_of(question.hypothesis):
-                premises.append(text)
-                hypotheses.append(hypothesis)
+            for hypothesis in tone.hypotheses_of(reading.prompt):
+                premises.append(reading.text)
+                hypotheses.append(hypothesis.format(reading.target))
         logits, features = self.network().read(premises, hypotheses, features=with_features)
 
         files = self.files()
-        word_tones = self._word_tones(texts, questions)
-        prompts = np.array([question.hypothesis for question in questions])
-        tones = np.empty(len(texts))
+        prompts = np.array([reading.prompt for reading in readings])
+        word_tones = _word_tones(readings)
+        tones = np.empty(len(readings))
         for prompt in np.unique(prompts).tolist():
             asked = prompts == prompt
             rows = first_rows[asked, None] + np.arange(len(tone.hypotheses_of(prompt)))
@@ -125,22 +145,41 @@ class ModelScorer:
                 tones[asked] = tone.polar_tone(logits[rows, files.entailment_columns().entailment])
             else:
                 tones[asked] = tone.graded_tone(prompt, _log_odds(logits[rows], files), word_tones[asked])
-        return tones, features[first_rows]
 
-    def _word_tones(self, texts: list[str], questions: list[Question]) -> Array:
-        """The word list's tone of the English texts whose question asks for it, with 0 for no match, and else NaN."""
-        tones = np.full(len(texts), np.nan)
+        pairs = [reading.pair for reading in readings]
+        weights = [reading.weight for reading in readings]
+        first_readings = np.searchsorted(pairs, np.arange(len(texts)))
+        return np.asarray(np.bincount(pairs, tones * weights), float), features[first_rows[first_readings]]
+
+    def _readings(self, texts: list[str], questions: list[Question]) -> list[_Reading]:
+        readings = []
+        blended = self._blended(texts, questions)
+        for pair, (text, question) in enumerate(zip(texts, questions, strict=True)):
+            names = question.options.towards
+            parts = targets.parts(text, names) if names else [targets.Part(text, name="", weight=1.0)]
+            for part in parts:
+                readings.append(_Reading(pair, part.text, question.hypothesis, part.name, part.weight, blended[pair]))
+        return readings
+
+    def _blended(self, texts: list[str], questions: list[Question]) -> list[bool]:
+        """Whether the word list has a say: in the English texts whose question asks for it."""
         revisions = [question.options.word_list for question in questions]
         if not any(revisions):
-            return tones
-        word_list = hub.word_list(WORDS)
-        if set(revisions) - {"", word_list.revision}:
+            return [False] * len(texts)
+        if set(revisions) - {"", hub.word_list(WORDS).revision}:
             raise ModelError("This tone was blended with an earlier word list, which this version no longer has.")
         # An unclear text is taken to be in the model's own language, if it has one.
-        is_english = languages.detect(pl.Series(texts)).fill_null(self.language or "") == languages.ENGLISH
-        blended = np.flatnonzero(is_english.to_numpy() & np.array(revisions).astype(bool))
-        tones[blended] = np.nan_to_num(word_list.tone([texts[row] for row in blended]))
-        return tones
+        codes = languages.detect(pl.Series(texts)).fill_null(self.language or languages.UNKNOWN)
+        return [bool(revision) and code == languages.ENGLISH for revision, code in zip(revisions, codes, strict=True)]
+
+
+def _word_tones(readings: list[_Reading]) -> Array:
+    """0 where no word matches, and NaN where the word list has no say."""
+    tones = np.full(len(readings), np.nan)
+    blended = [number for number, reading in enumerate(readings) if reading.blended]
+    if blended:
+        tones[blended] = np.nan_to_num(hub.word_list(WORDS).tone([readings[number].text for number in blended]))
+    return tones
 
 
 def _log_odds(logits: Array, files: ModelFiles) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Answerer, Answers, Mask, Request
+from tonewatch.scoring.targets import is_named
 
 # Stores keep scores under questions that do not name these numbers, so a change to them needs a new option.
 LONGEST = 400  # characters
@@ -36,7 +37,9 @@ def _of_one_passage(question: Question) -> Question:
 
 
 def _chosen(passages: list[str], question: Question) -> list[str]:
-    """Of a very long text, passages at even steps from the first to the last."""
+    """Those that name the target, if there is one. Of too many, some at even steps from the first to the last."""
+    if names := question.options.towards:
+        passages = [passage for passage in passages if is_named(passage, names)] or passages
     if len(passages) <= MOST:
         return passages
     return [passages[place] for place in np.linspace(0, len(passages) - 1, MOST).round().astype(int)]

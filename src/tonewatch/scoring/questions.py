@@ -53,6 +53,7 @@ class Options(NamedTuple):
     """What else decides an answer, beside the statements that the model is given."""
 
     word_list: str = ""  # the revision of the list that is blended into the tone of English texts
+    towards: tuple[str, ...] = ()  # the names of a target
     in_passages: bool = False
     weighed_by: tuple["Question", ...] = ()  # the topics whose relevance weighs each passage's tone
 
@@ -112,9 +113,8 @@ def _parsed(prompt: str) -> _Prompt:
         return _Prompt(hypothesis, Options(), field)
     stored = Options(**json.loads("{" + options))
     # JSON gives lists, which cannot be hashed.
-    return _Prompt(
-        hypothesis, stored._replace(weighed_by=tuple(Question(*topic) for topic in stored.weighed_by)), field
-    )
+    weighed_by = tuple(Question(*topic) for topic in stored.weighed_by)
+    return _Prompt(hypothesis, stored._replace(towards=tuple(stored.towards), weighed_by=weighed_by), field)
 
 
 def topic_descriptions(topics: Topics | None) -> dict[str, str]:

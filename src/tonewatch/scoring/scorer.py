@@ -1,6 +1,6 @@
 """What the rest of Tonewatch knows of a scorer. A scorer holds no store and can be pickled, so Ray can run it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -120,6 +120,9 @@ class Scorer(Answerer, Protocol):
         """At its pinned revision or else the newest, with its files on this machine, if it suits the purpose."""
 
     def tone_question(self, scale: ToneScale) -> Question: ...
+
+    def target_question(self, target: str | Iterable[str]) -> Question:
+        """Tone towards a name, or a name and its aliases. Raises ModelError unless the scorer is a zero-shot model."""
 
     def topic_question(self, description: str) -> Question: ...
 

@@ -45,7 +45,8 @@ MULTILINGUAL = Statements(
     neutral=(),
     softness=8,
 )
-_BY_PROMPT = {statements.prompt: statements for statements in (GRADED, MULTILINGUAL)}
+TOWARDS = Statements(good=("This is good news for {}.",), bad=("This is bad news for {}.",), neutral=(), softness=6)
+_BY_PROMPT = {statements.prompt: statements for statements in (GRADED, MULTILINGUAL, TOWARDS)}
 # The word list's share in the graded tone of an English text. It knows that "losses narrow" is good.
 _WORDS_SHARE = 0.4
 

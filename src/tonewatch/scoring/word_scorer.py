@@ -1,7 +1,7 @@
 """A word list as a scorer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,7 @@ from tonewatch.scoring.languages import ENGLISH
 from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
+from tonewatch.scoring.targets import no_targets
 from tonewatch.scoring.tone import ToneScale
 
 
@@ -36,6 +37,9 @@ class WordListScorer:
 
     def tone_question(self, scale: ToneScale) -> Question:
         return Question(self.pin.model, self.pin.revision, "")
+
+    def target_question(self, target: str | Iterable[str]) -> Question:
+        raise no_targets(self.pin.model)
 
     def topic_question(self, description: str) -> Question:
         """Which `load` refuses."""
