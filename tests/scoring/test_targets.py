@@ -54,11 +54,10 @@ def test_the_clause_that_names_the_target_counts_most(text, names, clause):
         ("Acme says its Berlin plant will close", 1),
         ("Markets: Acme plunges", 1),
         ("Acme slams Bolt after Acme loses its licence", 1),
-        ("Bolt overtakes Acme", -1),
         ("A headline that does not name it", 1),
     ],
 )
-def test_a_commentator_gets_little_of_the_tone_and_a_loser_its_opposite(text, weight):
+def test_a_commentator_gets_little_of_the_tone(text, weight):
     assert sum(part.weight for part in parts(text, ("Acme",))) == pytest.approx(weight)
 
 
@@ -67,7 +66,7 @@ def test_any_name_is_text_and_parts_are_of_the_text(before, name, after):
     text = f"{before} {name} {after}"
     found = parts(text, target_names(name))
     assert all(part.text in text for part in found)
-    assert 0 < sum(abs(part.weight) for part in found) <= 1
+    assert 0 < sum(part.weight for part in found) <= 1
 
 
 def test_a_huge_text_takes_no_time():

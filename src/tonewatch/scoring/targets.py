@@ -1,7 +1,7 @@
 """What a text says of one company or person.
 
 A zero-shot model gives nearly the same tone towards everyone in a headline. So the clause that names the target is
-also read on its own, and English grammar shows when a target only comments on the news, or is the loser in it.
+also read on its own, and English grammar shows when a target only comments on the news.
 """
 
 import re
@@ -38,7 +38,6 @@ _NAME_WORD = r"[A-Z&][\w.&-]*"
 # "Oil to fall: Ann Lee, Acme Capital", and "Oil to fall, says Acme".
 _BEFORE_SOURCE = re.compile(rf"(?::\s?|\s[Ss]ays\s)(?:{_NAME_WORD},?\s){{0,6}}$")
 _AFTER_SOURCE = re.compile(rf"(?:,?\s{_NAME_WORD}){{0,2}}(?:\s[Ss]ays)?\.?")
-_BEATS = re.compile(r"\b(?:beats|defeats|trounces|overtakes|outperforms|outsells|unseats)\s$", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -79,9 +78,6 @@ def parts(text: str, names: Names) -> list[Part]:
     if _comments(mention):
         return [Part(text, name, _COMMENTATOR_SHARE)]
     clause = _clause(mention)
-    if _BEATS.search(text, 0, mention.start()):
-        # A win reads as good news whoever is asked about.
-        return [Part(clause, name, -1.0)]
     if clause == text:
         return [Part(text, name, 1.0)]
     return [Part(text, name, 1 - _CLAUSE_SHARE), Part(clause, name, _CLAUSE_SHARE)]
