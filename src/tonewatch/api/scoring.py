@@ -95,12 +95,12 @@ def _numbered_targets(targets: Any, texts: int) -> tuple[pl.Series, list[Names]]
     """For each text, its target's place among the distinct ones. No target has no names."""
     if targets is None or isinstance(targets, str):
         return pl.zeros(texts, pl.Int64, eager=True), [() if targets is None else target_names(targets)]
+    if hasattr(targets, "isna"):  # pandas gives None for a missing value only when asked
+        targets = targets.to_numpy(object, na_value=None)
     if isinstance(targets, Mapping | Set) or not isinstance(targets, Iterable):
         raise InputError("targets must be one name, or a list with an entry for each text.")
-    # pandas gives None for a missing value only when asked.
-    entries = targets.to_numpy(object, na_value=None) if hasattr(targets, "isna") else targets
     place_of: dict[Names, int] = {}
-    places = [place_of.setdefault(() if entry is None else target_names(entry), len(place_of)) for entry in entries]
+    places = [place_of.setdefault(() if entry is None else target_names(entry), len(place_of)) for entry in targets]
     if len(places) != texts:
         raise InputError(
             f"There are {texts:,} texts and {len(places):,} targets. Give an entry for each text; a target with "
@@ -128,7 +128,8 @@ def _readable(detected: pl.Series, counts: Mapping[str | None, int], scorers: li
             "the multilingual model scores them all.",
             depth=2,
         )
-    return np.ones_like(unreadable) if insist else ~unreadable
+    readable: Mask = np.ones_like(unreadable) if insist else ~unreadable
+    return readable
 
 
 def _answers(

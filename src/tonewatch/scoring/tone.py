@@ -81,4 +81,4 @@ def graded_tone(prompt: str, log_odds: Array, word_tones: Array) -> Array:
     tone = np.where(np.isnan(word_tones), verdict, (1 - _WORDS_SHARE) * verdict + _WORDS_SHARE * word_tones)
     for statement in statements.neutral:
         tone *= expit(-softened[statement])
-    return tone
+    return np.asarray(tone)
