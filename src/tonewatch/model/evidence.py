@@ -9,7 +9,8 @@ import polars as pl
 from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.model.adjust.means import readings_from_sums
 from tonewatch.model.adjust.mix import BasePeriod, base_period, reference_mix
-from tonewatch.model.adjust.sums import Sums
+from tonewatch.model.adjust.shares import Counts
+from tonewatch.model.adjust.sums import UNNAMED, Sums
 from tonewatch.model.method import Method
 from tonewatch.model.readings import Readings, from_window_table
 
@@ -53,6 +54,14 @@ class AllNews(NamedTuple):
     articles: pl.DataFrame  # window, all_articles
     newest: datetime
 
+    def counts(self, matches: Sums, name: str, as_of: date | None) -> Counts:
+        """Every match counts, scored or not."""
+        whole_window = {"day": pl.col("window"), "outlet_key": pl.lit(UNNAMED)}
+        found = matches.articles.with_columns(
+            topic=pl.lit(name), relevance="articles", relevance_squared="articles", **whole_window
+        )
+        return Counts(self.articles.with_columns(articles="all_articles", **whole_window), found, None)
+
 
 @dataclass(frozen=True)
 class ArticleSums:
@@ -94,8 +103,9 @@ class ArticleSums:
             raise NotEnoughDataError("No article of that time has been scored.")
         topics = sorted(self.topics or sums.scores["topic"].unique())
         mix = self.mix(sums, as_of)
+        counts = self.all_news.counts(sums, topics[0], as_of) if self.all_news else None
         return readings_from_sums(
-            sums, windows, topics, self.method, mix, is_sample=self.is_sample, has_outlets=self.has_outlets
+            sums, windows, topics, self.method, mix, is_sample=self.is_sample, has_outlets=self.has_outlets, counts=counts
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,11 +16,14 @@ from tonewatch.model.adjust.copies import earliest_first
 from tonewatch.model.adjust.sums import is_counted
 from tonewatch.model.analysis import changes
 from tonewatch.model.analysis.comparison import on_windows, tracking
+from tonewatch.model.analysis.episodes import Episode, attention_episodes, tone_episodes
 from tonewatch.model.analysis.movement import STRONG_EVIDENCE, bayes_factors
+from tonewatch.model.analysis.naming import leading_headline
 from tonewatch.model.inference.diagnostics import mean_and_band
 from tonewatch.model.inference.posterior import GOOD_ESS, GOOD_RHAT, HYPERPARAMETERS, TOPIC_PARAMETERS, Posterior
 from tonewatch.model.inference.sampler import sample
 from tonewatch.model.method import Method
+from tonewatch.model.panel import Panel
 from tonewatch.model.priors import Priors
 from tonewatch.model.readings import SHARES, Readings
 
@@ -28,6 +31,20 @@ if TYPE_CHECKING:
     from arviz import InferenceData
 
 Window = Day | int  # any day in it, or its number
+
+ATTENTION_COLUMNS = ("attention", "attention_lower", "attention_upper")
+REALTIME_COLUMNS = tuple(f"realtime_{name}" for name in ("mean", "lower", "upper", *ATTENTION_COLUMNS))
+EVENT_COLUMNS = ("topic", "kind", "since", "until", "size", "lower", "upper", "story", "title")
+_HEADLINE_COLUMNS = ("article", "story", "title", "url")
+
+
+class HeadlineSearch(NamedTuple):
+    """Where an episode's headline is sought, and against what."""
+
+    topic: str
+    peak: date
+    usual: date
+    direction: int  # the sign of a move in tone, or 0 for attention
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +58,7 @@ class Fit:
     every_topic: Readings  # with those that are left out
     left_out: dict[str, str] = field(default_factory=dict)
     as_of: date | None = None
-    realtime: Array | None = None  # (mean, lower, upper) by window and topic
+    realtime: Array | None = None  # REALTIME_COLUMNS by window and topic
     articles: pl.DataFrame | None = None  # the rows of a table of scored articles
     shown: slice | None = None  # the windows that `between` kept
 
@@ -118,8 +135,11 @@ class Fit:
             "n_effective": seen.n,
         }
         beside = {name: readings.shares.get(name, np.full(has_news.shape, np.nan)) for name in SHARES}
+        attention = dict(zip(ATTENTION_COLUMNS, self.attention_summary, strict=True))
         if self.realtime is not None:
-            beside |= zip(("realtime_mean", "realtime_lower", "realtime_upper"), self.realtime, strict=True)
+            then = list(zip(REALTIME_COLUMNS, self.realtime, strict=True))
+            beside |= then[:3]
+            attention |= then[3:]
         window, topic = np.divmod(np.arange(readings.n.size), len(self.topics))
         whole = pl.DataFrame(
             {
@@ -127,11 +147,22 @@ class Fit:
                 "topic": pl.Series(self.topics).gather(topic),
                 **{name: values.ravel() for name, values in columns.items()},
                 "complete": readings.windows["complete"].gather(window),
-                **{name: values.ravel() for name, values in beside.items()},
+                **{name: values.ravel() for name, values in (beside | attention).items()},
             },
             nan_to_null=True,
         )
         return self._within_shown(whole)
+
+    @cached_property
+    def attention_summary(self) -> Array:
+        """ATTENTION_COLUMNS by window and topic, for all the fitted windows."""
+        attention = self.readings.attention
+        return attention.summary() if attention else np.full((len(ATTENTION_COLUMNS), *self.readings.n.shape), np.nan)
+
+    @property
+    def has_attention(self) -> bool:
+        """Whether the series are shares of more news. A window table's are not, nor is the tone of all headlines."""
+        return bool(np.isfinite(self.attention_summary).any())
 
     @cached_property
     def parameters(self) -> pl.DataFrame:
@@ -157,6 +188,16 @@ class Fit:
         panel = self.posterior.panel
         if self.posterior.shocks is not None:  # a reading that was taken for a shock is no evidence of movement
             panel = replace(panel, n=panel.n * self.posterior.shocks.mean(axis=1).T.clip(max=1))
+        return self._movement_of(panel)
+
+    @cached_property
+    def attention_movement(self) -> pl.DataFrame:
+        """As `movement`, for attention."""
+        nothing = np.zeros_like(self.readings.n)
+        attention = self.readings.attention
+        return self._movement_of(attention.panel() if attention else Panel.of(nothing, nothing))
+
+    def _movement_of(self, panel: Panel) -> pl.DataFrame:
         if self.shown:
             errors = None if panel.errors is None else panel.errors[self.shown]
             panel = replace(panel, y=panel.y[self.shown], n=panel.n[self.shown], errors=errors)
@@ -164,6 +205,76 @@ class Fit:
         if (varies := panel.varies()).any():
             factors[varies] = bayes_factors(panel.select(varies), self.priors.theta)
         return pl.DataFrame({"topic": self.topics, "bayes_factor": factors, "moved": factors >= STRONG_EVIDENCE})
+
+    @cached_property
+    def episodes(self) -> pl.DataFrame:
+        """`topic, kind, since, until, size, lower, upper, usual, peak, z`: when tone or attention left its usual level.
+
+        `size` is the episode's mean less the `usual` of the weeks before, with a 90% interval. `peak` is the window that
+        stands out most, and `z` says by how many standard deviations the episode does.
+        """
+        readings = self.readings
+        days = readings.step.days if readings.step else 7
+        panel = readings.attention.panel() if readings.attention else None
+        found: list[tuple[str, Episode]] = []
+        for position, topic in enumerate(self.topics):
+            episodes = tone_episodes(self.posterior, position, days)
+            if readings.attention and panel:
+                episodes += attention_episodes(readings.attention, panel, position, days)
+            found += [(topic, episode) for episode in episodes]
+
+        windows = readings.windows["window"]
+        rows = [
+            episode._asdict()
+            | {
+                "topic": topic,
+                "since": windows[episode.first],
+                "until": readings.last_day_of(windows[episode.last]),
+                "peak": windows[episode.peak],
+            }
+            for topic, episode in found
+        ]
+        schema = {"topic": pl.String(), "kind": pl.String(), "since": windows.dtype, "until": windows.dtype}
+        schema |= dict.fromkeys(("size", "lower", "upper", "usual"), pl.Float64())
+        table = pl.DataFrame(rows, schema | {"peak": windows.dtype, "z": pl.Float64()})
+        is_shown = (pl.col("until") >= self.windows[0]) & (pl.col("since") <= self.windows[-1])
+        return table.filter(is_shown).sort("since", "topic", "kind")
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        """`episodes` with the `story, title, url` of a counted headline that tells what happened, if there are any."""
+        searches = [self._headline_search(episode) for episode in self.episodes.iter_rows(named=True)]
+        headlines = pl.DataFrame(self._headlines(searches), infer_schema_length=None)
+        missing = {"story": pl.Int64(), "title": pl.String(), "url": pl.String()}
+        columns = [
+            headlines[name] if name in headlines else pl.repeat(None, len(searches), dtype=dtype, eager=True).alias(name)
+            for name, dtype in missing.items()
+        ]
+        return self.episodes.with_columns(columns).select(*EVENT_COLUMNS, pl.exclude(EVENT_COLUMNS))
+
+    def _headline_search(self, episode: dict[str, Any]) -> HeadlineSearch:
+        """The usual window lies a little apart, since a story often breaks just before its episode."""
+        readings = self.readings
+        windows = readings.windows["window"]
+        apart = 7 if readings.step and readings.step.days == 1 else 2
+        usual = readings.position(episode["since"]) - apart
+        if usual < 0:
+            usual = min(readings.position(episode["until"]) + apart, len(windows) - 1)
+        direction = int(np.sign(episode["size"])) if episode["kind"] == "tone" else 0
+        return HeadlineSearch(episode["topic"], episode["peak"], windows[usual], direction)
+
+    def _headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
+        """For each search, what is known of its headline: nothing, where the articles have none."""
+        return [self._headline(search) for search in searches]
+
+    def _headline(self, search: HeadlineSearch) -> dict[str, Any]:
+        rows = self._scored_articles(pl.Series(sorted({search.peak, search.usual})), search.topic)
+        if rows is None or "title" not in rows:
+            return {}
+        counted = earliest_first(rows.filter(is_counted(self.method.threshold), topic=search.topic))
+        during = counted.filter(window=search.peak)
+        row = leading_headline(during, counted.filter(window=search.usual), search.direction)
+        return {} if row is None else {name: during[name][row] for name in _HEADLINE_COLUMNS if name in during}
 
     def change(self, since: Window | None = None, until: Window | None = None) -> pl.DataFrame:
         """Each topic's move between two windows, by default the last two, and the probability that tone fell.
@@ -238,8 +349,8 @@ class Fit:
         labels = (pl.lit(window).alias(name) for name, window in windows.items())
         return table.select(self.movement["topic"], *labels, pl.all(), self.movement["moved"])
 
-    def _scored_articles(self, windows: pl.Series) -> pl.DataFrame | None:
-        """The rows that were summed in these windows, if they can be had."""
+    def _scored_articles(self, windows: pl.Series, topic: str | None = None) -> pl.DataFrame | None:
+        """The rows that were summed in these windows, if they can be had. With a topic, others may be left out."""
         return None if self.articles is None else self.articles.filter(pl.col("window").is_in(windows.implode()))
 
     def _counted_articles(self, positions: Sequence[int]) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from tonewatch.core.calendar import Day, Step, parse_day
 from tonewatch.core.compiled import Array
 from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.model.adjust.sums import Sums
+from tonewatch.model.attention import Attention
 from tonewatch.model.method import check_size
 from tonewatch.model.panel import Panel
 
@@ -42,6 +43,7 @@ class Readings:
     panel: Panel
     shares: Mapping[str, Array]  # those of SHARES that are known
     basis: ArticleBasis | None = None  # None for a window table
+    attention: Attention | None = None  # likewise
 
     @property
     def from_articles(self) -> bool:
@@ -68,6 +70,7 @@ class Readings:
             n=self.n[:count],
             panel=self.panel.first(count),
             shares=shares,
+            attention=self.attention.first(count) if self.attention else None,
         )
 
     def position(self, day: Day | int) -> int:
@@ -125,6 +128,7 @@ class Readings:
             n=self.n[:, keep],
             shares={name: values[:, keep] for name, values in self.shares.items()},
             panel=self.panel.select(keep),
+            attention=self.attention.select(keep) if self.attention else None,
         )
         return kept, left_out
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.model.evidence import Evidence
-from tonewatch.model.fit import Fit
+from tonewatch.model.fit import REALTIME_COLUMNS, Fit
 from tonewatch.model.inference.diagnostics import mean_and_band
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
@@ -18,7 +18,7 @@ AnyFit = TypeVar("AnyFit", bound=Fit)
 class LevelsThen(NamedTuple):
     """How one window seemed at its end. There are no levels if no fit was possible yet."""
 
-    levels: dict[str, list[float]]  # each topic's mean, lower and upper
+    levels: dict[str, list[float]]  # each topic's REALTIME_COLUMNS
     converged: bool
 
 
@@ -31,10 +31,10 @@ def levels_then(evidence: Evidence, fit: Fit, window: int) -> LevelsThen:
                 then = Fit.of(evidence.until(fit.every_topic, window + 1), evidence.method)
         except NotEnoughDataError:
             return LevelsThen({}, True)
-    levels = {
-        topic: mean_and_band(then.posterior.states(position)[-1:])[:, 0].tolist()
-        for position, topic in enumerate(then.topics)
-    }
+    levels = {}
+    for position, topic in enumerate(then.topics):
+        tone = mean_and_band(then.posterior.states(position)[-1:])[:, 0]
+        levels[topic] = [*tone.tolist(), *then.attention_summary[:, -1, position].tolist()]
     return LevelsThen(levels, then.converged)
 
 
@@ -45,7 +45,7 @@ def is_present(fit: Fit, window: int) -> bool:
 
 
 def with_realtime(fit: AnyFit, by_window: Mapping[int, LevelsThen]) -> AnyFit:
-    summary = np.full((3, len(fit.readings.windows), len(fit.topics)), np.nan)
+    summary = np.full((len(REALTIME_COLUMNS), len(fit.readings.windows), len(fit.topics)), np.nan)
     for window, then in by_window.items():
         for position, topic in enumerate(fit.topics):
             summary[:, window, position] = then.levels.get(topic, np.nan)

@@ -6,6 +6,7 @@ import polars as pl
 from tonewatch.core.compiled import Array, small_algebra
 from tonewatch.model.adjust.corrections import corrected_panel, with_reach
 from tonewatch.model.adjust.levels import ratio
+from tonewatch.model.adjust.shares import Counts, attention_from_counts
 from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.method import Method
 from tonewatch.model.panel import Panel
@@ -21,8 +22,12 @@ def readings_from_sums(
     *,
     is_sample: bool = False,
     has_outlets: bool = True,
+    counts: Counts | None = None,
 ) -> Readings:
-    """`windows` is from `Calendar.windows`. In a sample, some of the counted articles may have no scores."""
+    """`windows` is from `Calendar.windows`. In a sample, some of the counted articles may have no scores.
+
+    `counts` are what attention is a share of, if that is more than these articles.
+    """
     cells = Cells(sums.scores, windows["window"], topics)
     n = cells.sum(sums.scores["n"].to_numpy())
     y = ratio(cells.sum(sums.scores["ny"].to_numpy()), n)
@@ -41,7 +46,16 @@ def readings_from_sums(
         shares["effective_outlets"] = _effective_outlets(counted, cells)
     adjustments = counted.select("day", "outlet_key", "topic", "reach", shift=shift)
     basis = ArticleBasis(sums, mix, adjustments, has_outlets)
-    return Readings(windows, method.calendar.step, topics, y, n, panel, shares, basis)
+    counts = counts or _own_counts(sums, mix, is_sample=is_sample)
+    with small_algebra():
+        attention = attention_from_counts(counts, windows["window"], topics, method)
+    return Readings(windows, method.calendar.step, topics, y, n, panel, shares, basis, attention)
+
+
+def _own_counts(sums: Sums, mix: pl.DataFrame | None, *, is_sample: bool) -> Counts:
+    has_row_for_every_topic = is_sample or "scored_share" in sums.scores
+    examined = sums.scores.rename({"sampled": "articles"}) if has_row_for_every_topic else sums.articles
+    return Counts(examined, sums.scores, mix)
 
 
 def _shares(scores: pl.DataFrame, cells: Cells, windows: pl.DataFrame, *, is_sample: bool) -> dict[str, Array]:

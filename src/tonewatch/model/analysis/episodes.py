@@ -1,0 +1,244 @@
+"""Episodes: runs of windows in which tone or attention stood far from its usual level.
+
+A scan compares every short run with the weeks before it. The run must stand out from noise and from the errors of the
+adjustments by so much that chance seldom does it anywhere. With enough articles every week would, so it must also be
+large beside the topic's ordinary ups and downs.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtri
+
+from tonewatch.core.compiled import Array
+from tonewatch.model.adjust.levels import ratio
+from tonewatch.model.attention import ARCSINE_SIGMA, Attention
+from tonewatch.model.inference.diagnostics import BAND
+from tonewatch.model.inference.posterior import Posterior
+from tonewatch.model.panel import Panel
+
+# The chance, for each kind, that a topic in which nothing happens gets an episode anywhere in its history.
+FALSE_EPISODE_CHANCE = 0.02
+FEWEST_WINDOWS = 8
+USUAL_DAYS = 91
+# The mean tone of fewer articles is too far from normal for the test.
+_FEWEST_ARTICLES = 10
+_LONGEST_SCAN_DAYS = 28
+# An episode's least size, in standard deviations of the ordinary ups and downs.
+_LEAST_SIZE = 2.5
+_MEDIAN_OF_CHI_SQUARED = 0.4549
+# In the usual level, no window counts for more than this many standard deviations.
+_CLIP = 1.5
+_Z_BAND = float(ndtri(BAND[1]))
+
+
+class Run(NamedTuple):
+    """Positions among the windows. `stop` is exclusive."""
+
+    start: int
+    stop: int
+    sign: int
+    z: float
+
+
+class Contrasts(NamedTuple):
+    departure: Array  # from the usual level
+    variance: Array
+    ordinary_variance: Array
+
+
+class Episode(NamedTuple):
+    kind: str
+    first: int
+    last: int
+    peak: int
+    size: float
+    lower: float
+    upper: float
+    usual: float
+    z: float
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One topic's readings, on a scale where their noise is normal."""
+
+    y: Array
+    precision: Array  # 0 in a window without news
+    errors: Array  # (windows, draws) of the adjustments' errors
+    window_days: float
+    least_precision: float = 0.0  # of a run
+
+    @classmethod
+    def of(cls, panel: Panel, topic: int, sigma: float, window_days: float, fewest_articles: int = 0) -> "Scan":
+        precision = panel.n[:, topic] / sigma**2
+        return cls(panel.y[:, topic], precision, panel.possible_errors(topic).T, window_days, fewest_articles / sigma**2)
+
+    @cached_property
+    def span(self) -> int:
+        """How many windows make the usual level."""
+        return min(len(self.y), max(FEWEST_WINDOWS, round(USUAL_DAYS / self.window_days)))
+
+    def earlier(self, values: Array) -> Array:
+        """(windows, ..., span): what came before each window. The first windows share the first span."""
+        first = (np.arange(len(self.y)) - self.span).clip(min=0)
+        return np.asarray(sliding_window_view(values, self.span, axis=0)[first])
+
+    @cached_property
+    def _variance(self) -> Array:
+        return np.asarray(1 / np.where(self.precision > 0, self.precision, np.nan))
+
+    @cached_property
+    def ordinary_variance(self) -> float:
+        """Of a window's true level around its neighbours'. Medians keep the episodes themselves out of it."""
+        y = self.y[self.precision > 0]
+        variance = self._variance[self.precision > 0]
+        reach = min(self.span, len(y)) // 2
+        around = sliding_window_view(np.pad(y, reach, constant_values=np.nan), 2 * reach + 1)
+        neighbours = np.delete(around, reach, axis=1)
+        squares = (y - np.nanmedian(neighbours, axis=1)) ** 2
+        noise = variance + np.median(variance) * math.pi / (4 * reach)
+        return max(0.0, float(np.median(squares / _MEDIAN_OF_CHI_SQUARED - noise)))
+
+    @cached_property
+    def usual_weights(self) -> Array:
+        """(windows, span), summing to 1 unless the span has no news."""
+        weights = self.earlier(np.nan_to_num(1 / (self._variance + self.ordinary_variance)))
+        return ratio(weights, weights.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def usual(self) -> Array:
+        """For each window, a mean of the earlier ones that an episode among them hardly moves. NaN if too few."""
+        earlier = self.earlier(np.where(self.precision > 0, self.y, np.nan))
+        has_enough = np.isfinite(earlier).sum(axis=1) >= FEWEST_WINDOWS / 2
+        median = np.nanmedian(np.where(has_enough[:, None], earlier, 0.0), axis=1, keepdims=True)
+        limit = _CLIP * np.sqrt(self.earlier(self._variance) + self.ordinary_variance)
+        clipped = np.nan_to_num((earlier - median).clip(-limit, limit))
+        return np.where(has_enough, median[:, 0] + (self.usual_weights * clipped).sum(axis=1), np.nan)
+
+    @cached_property
+    def usual_variance(self) -> Array:
+        return np.asarray((self.usual_weights**2 * self.earlier(np.nan_to_num(self._variance))).sum(axis=1))
+
+    @cached_property
+    def _usual_errors(self) -> Array:
+        by_draw = [(self.earlier(draw) * self.usual_weights).sum(axis=1) for draw in self.errors.T]
+        return np.stack(by_draw, axis=1)
+
+    def contrasts(self, length: int) -> Contrasts:
+        """For the run of this length from each window."""
+        count = len(self.y) - length + 1
+        precision = _run_sums(self.precision, length)
+        departure = ratio(_run_sums(self.precision * self.y, length), precision) - self.usual[:count]
+        run_errors = ratio(_run_sums(self.precision[:, None] * self.errors, length), precision[:, None])
+        adjustment_variance = ((run_errors - self._usual_errors[:count]) ** 2).mean(axis=1)
+        is_testable = precision > self.least_precision
+        noise = 1 / np.where(is_testable, precision, np.nan)
+        variance = noise + self.usual_variance[:count] + adjustment_variance
+        # Part of a window swings more than the whole.
+        thinness = np.maximum(1, noise / np.nanmedian(self._variance))
+        return Contrasts(departure, variance, self.ordinary_variance * thinness)
+
+    def runs(self, signs: tuple[int, ...]) -> list[Run]:
+        """The runs that chance does not explain, in order."""
+        observed = int((self.precision > 0).sum())
+        if observed < FEWEST_WINDOWS:
+            return []
+        longest = min(_LONGEST_SCAN_DAYS / self.window_days, self.span / 2)
+        lengths = [2**power for power in range(1 + int(math.log2(max(1, longest))))]
+        # Bonferroni's bound, where runs of each length count as often as they fit side by side.
+        tests = len(signs) * sum(observed / math.sqrt(length) for length in lengths)
+        critical = -ndtri(FALSE_EPISODE_CHANCE / tests)
+        candidates = []
+        for length in lengths:
+            departure, variance, ordinary_variance = self.contrasts(length)
+            least = np.maximum(critical * np.sqrt(variance), _LEAST_SIZE * np.sqrt(ordinary_variance))
+            z = np.abs(departure) / np.sqrt(variance + ordinary_variance)
+            for sign in signs:
+                starts = np.flatnonzero(sign * departure >= least).tolist()
+                candidates += [Run(start, start + length, sign, float(z[start])) for start in starts]
+        taken = np.zeros(len(self.y), bool)
+        found = []
+        for run in sorted(candidates, key=lambda run: -run.z):
+            if not taken[run.start : run.stop].any():
+                whole = self._extended(run, taken)
+                taken[whole.start : whole.stop] = True
+                found.append(whole)
+        return self._joined(sorted(found))
+
+    def standing(self, run: Run) -> Array:
+        """How many standard deviations each window lies from the run's usual level, in the run's direction."""
+        deviation = run.sign * (self.y - self.usual[run.start])
+        return np.asarray(np.nan_to_num(deviation / np.sqrt(self._variance + self.ordinary_variance)))
+
+    def _extended(self, run: Run, taken: np.ndarray) -> Run:
+        """Over the neighbouring windows that are still out of the ordinary."""
+        is_out = (self.standing(run) >= _Z_BAND) & ~taken & np.isfinite(self.usual)
+        start = run.start
+        stop = run.stop
+        while start > 0 and is_out[start - 1] and stop - start < self.span:
+            start -= 1
+        while stop < len(self.y) and is_out[stop] and stop - start < self.span:
+            stop += 1
+        return run._replace(start=start, stop=stop)
+
+    def _joined(self, runs: list[Run]) -> list[Run]:
+        """Runs in one direction with less than a week between them are one."""
+        joined: list[Run] = []
+        for run in runs:
+            if joined and joined[-1].sign == run.sign and (run.start - joined[-1].stop) * self.window_days < 7:
+                joined[-1] = joined[-1]._replace(stop=run.stop, z=max(run.z, joined[-1].z))
+            else:
+                joined.append(run)
+        return joined
+
+    def episode(self, kind: str, run: Run, size: float, variance: float, usual: float) -> Episode:
+        peak = run.start + int(self.standing(run)[run.start : run.stop].argmax())
+        half_width = _Z_BAND * math.sqrt(variance)
+        return Episode(kind, run.start, run.stop - 1, peak, size, size - half_width, size + half_width, usual, run.z)
+
+
+def _run_sums(values: Array, length: int) -> Array:
+    return np.asarray(sliding_window_view(values, length, axis=0).sum(axis=-1))
+
+
+def tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list[Episode]:
+    """The size is the run's mean tone less the usual."""
+    panel = posterior.panel
+    sigma = float(posterior.topic(topic).sigma.mean())
+    fewest_articles = 0
+    if panel.measured_precision[topic]:
+        sigma = max(sigma, math.exp(panel.measured_log_sigma[topic]))
+        fewest_articles = _FEWEST_ARTICLES
+    scan = Scan.of(panel, topic, sigma, window_days, fewest_articles)
+    episodes = []
+    for run in scan.runs(signs=(-1, 1)):
+        departure, variance, _ = scan.contrasts(run.stop - run.start)
+        usual = float(scan.usual[run.start])
+        episodes.append(scan.episode("tone", run, float(departure[run.start]), float(variance[run.start]), usual))
+    return episodes
+
+
+def attention_episodes(attention: Attention, panel: Panel, topic: int, window_days: float) -> list[Episode]:
+    """Surges alone: a share falls when other news crowds it out, and no story of the topic's is behind that.
+
+    The size is the run's share less the usual. `panel` is the attention's.
+    """
+    scan = Scan.of(panel, topic, ARCSINE_SIGMA, window_days)
+    share = np.nan_to_num(attention.share[:, topic])
+    episodes = []
+    for run in scan.runs(signs=(1,)):
+        within = slice(run.start, run.stop)
+        weights = attention.articles[within, topic] / attention.articles[within, topic].sum()
+        angle = float(scan.usual[run.start])
+        # Anscombe's scale adds 3/8 of an article, which would show in a share that is usually nothing.
+        usual_articles = float(scan.earlier(attention.articles[:, topic])[run.start] @ scan.usual_weights[run.start])
+        usual = max(0.0, (math.sin(angle) ** 2 * (usual_articles + 3 / 4) - 3 / 8) / usual_articles)
+        variance = weights**2 @ np.nan_to_num(attention.variance[within, topic])
+        variance += scan.usual_variance[run.start] * math.sin(2 * angle) ** 2
+        episodes.append(scan.episode("attention", run, float(weights @ share[within]) - usual, variance, usual))
+    return episodes
