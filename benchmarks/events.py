@@ -69,7 +69,9 @@ def false_episodes(rows, rounds):
     cases = {
         "as it is": lambda rows: fit(rows),
         "the Daily Mail lost half-way": lambda rows: fit(rows.filter(~(is_late & (pl.col("outlet") == "Daily Mail")))),
-        "the Journal added half-way": lambda rows: fit(rows.filter(is_late | (pl.col("outlet") != "Wall Street Journal"))),
+        "the Journal added half-way": lambda rows: fit(
+            rows.filter(is_late | (pl.col("outlet") != "Wall Street Journal"))
+        ),
         "a tenth of the articles": lambda rows: fit(thinned(rows, 0.1, rng)),
         "by day": lambda rows: fit(rows, window="day"),
     }

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tonewatch.model.inference.simulation import simulate
     from tonewatch.model.priors import Hyperprior, Priors
     from tonewatch.monitor import Monitor
+    from tonewatch.report.briefing import write_chart
     from tonewatch.report.figures import chart
     from tonewatch.report.files import write_paper, write_report
     from tonewatch.store.search import Query
@@ -47,6 +48,7 @@ __all__ = [
     "score",
     "simulate",
     "smooth",
+    "write_chart",
     "write_paper",
     "write_report",
 ]  # fmt: skip
@@ -66,6 +68,7 @@ _HOMES = {
     "score": "api.scoring",
     "simulate": "model.inference.simulation",
     "smooth": "api.smoothing",
+    "write_chart": "report.briefing",
     "write_paper": "report.files",
     "write_report": "report.files",
 }

@@ -8,7 +8,9 @@ import polars as pl
 from tonewatch.scoring.questions import PAPER_TOPICS
 
 TOPICS = {name: PAPER_TOPICS[name] for name in ("economy", "technology", "energy", "culture")}
-START, WEEKS, PER_WEEK = datetime(2024, 1, 1, tzinfo=UTC), 26, 120
+START = datetime(2024, 1, 1, tzinfo=UTC)
+WEEKS = 26
+PER_WEEK = 120
 
 _OUTLETS = ("Velmark Courier", "Tarnby Ledger", "Quillhaven Post", "Orrin Daily", "Brindlemere Wire")
 _PLACES = ("Velmark", "Tarnby", "Quillhaven", "Orrin")
@@ -52,7 +54,8 @@ def true_tone(topic: str, week: int) -> float:
 
 def archive(seed: int = 0) -> pl.DataFrame:
     """`published, outlet, title`."""
-    rng, rows = random.Random(seed), []
+    rng = random.Random(seed)
+    rows = []
     for week in range(WEEKS):
         for topic in rng.choices(list(TOPICS), k=PER_WEEK):
             tone = true_tone(topic, week)

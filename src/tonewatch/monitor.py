@@ -1,7 +1,7 @@
 """The front door to a store: add, fetch, score, fit, report, export."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
@@ -11,7 +11,7 @@ import polars as pl
 from tonewatch.collect.options import SourceOptions
 from tonewatch.core import defaults
 from tonewatch.core.budget import Budget
-from tonewatch.core.calendar import Day, Period
+from tonewatch.core.calendar import Day, Period, parse_day
 from tonewatch.core.errors import InputError, ModelError, TonewatchWarning
 from tonewatch.core.progress import OnProgress, Progress, ignore_progress
 from tonewatch.pipeline.index.views import View, group_outlets
@@ -35,12 +35,13 @@ from tonewatch.tables.comparison import outside_series
 
 # These load the sampler, which adding and scoring can do without.
 if TYPE_CHECKING:
+    from tonewatch.model.analysis.measures import Measure
     from tonewatch.model.fit import Fit
     from tonewatch.pipeline.index.audit import Audit
     from tonewatch.pipeline.index.indexer import Indexer
     from tonewatch.pipeline.publish.reporting import Published
 
-Export = Literal["articles", "scores", "series", "parameters", "stories", "outlets"]
+Export = Literal["articles", "scores", "series", "parameters", "events", "stories", "outlets"]
 Limit = Budget | float | str | None
 
 # How a run shares out its budget. Stories and queries come before the index's sample, and get what that leaves too.
@@ -147,16 +148,37 @@ class Monitor:
         since: Day | None = None,
         until: Day | None = None,
         *,
+        strands: bool = False,
         budget: Limit = None,
         progress: OnProgress = ignore_progress,
     ) -> pl.DataFrame:
-        """The stories that ran in a period, by independent newsrooms. The default period is the newest 24 hours."""
+        """A period's running stories, by its independent newsrooms. The default period is the newest 24 hours.
+
+        With `strands`, there is a row for each of their strands, whose `running` is the id of the leading one.
+        """
         from tonewatch.pipeline.stories.listing import last_day, top_stories
 
         period = self._period(since, until) if since or until else last_day(self._database)
-        ranked = top_stories(self._database, self.settings, period, Budget.of(budget), progress)
+        ranked = top_stories(self._database, self.settings, period, Budget.of(budget), progress, strands=strands)
         self._keep_story_model()
         return ranked
+
+    def follow(
+        self,
+        story: int,
+        since: Day | None = None,
+        until: Day | None = None,
+        *,
+        budget: Limit = None,
+        progress: OnProgress = ignore_progress,
+    ) -> pl.DataFrame:
+        """The running story that a story belongs to, a row a day. By default, from a week before to a week after."""
+        from tonewatch.pipeline.stories.listing import running_story_by_day
+
+        period = self._period(since, until)
+        days = running_story_by_day(self._database, self.settings, story, period, Budget.of(budget), progress)
+        self._keep_story_model()
+        return days
 
     def story(self, story: int, *, budget: Limit = None, progress: OnProgress = ignore_progress) -> pl.DataFrame:
         """One story's headlines, with their tone and whether each is independent. Scores those that need it."""
@@ -192,6 +214,68 @@ class Monitor:
         scoring of a query's matches, and the refitting for real time.
         """
         return self._indexer(budget, progress).fit(self._view(view))
+
+    def fits(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> list["Fit"]:
+        """As `fit`, where `query` may be a list: a fit for each."""
+        indexer = self._indexer(budget, progress)
+        return [indexer.fit(chosen) for chosen in self._views(view)]
+
+    def events(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> pl.DataFrame:
+        """`topic, kind, since, until, size, lower, upper, story, title`: the episodes of tone and of attention.
+
+        `view` is as for `fits`. `Fit.events` has more columns.
+        """
+        from tonewatch.model.fit import EVENT_COLUMNS
+
+        events = pl.concat(fit.events for fit in self.fits(budget=budget, progress=progress, **view))
+        return events.select(EVENT_COLUMNS).sort("since", maintain_order=True)
+
+    def chart(
+        self,
+        out: str | Path,
+        topics: Sequence[str] = (),
+        *,
+        measure: "Measure" = "tone",
+        standardise: bool = False,
+        compare: Any = None,
+        title: str | None = None,
+        budget: Limit = None,
+        progress: OnProgress = ignore_progress,
+        **view: Any,
+    ) -> pl.DataFrame:
+        """Draw these topics and the view's queries on one chart, as `write_chart` does. With neither, every topic."""
+        from tonewatch.pipeline.publish.reporting import preview, source_line
+        from tonewatch.report.briefing import check_chart_path, write_chart
+
+        check_chart_path(Path(out))
+        names = [topics] if isinstance(topics, str) else list(topics)
+        views = self._views(view)
+        if names and views[0].query:
+            views.insert(0, self._view(view | {"query": None}))
+        indexer = self._indexer(budget, progress)
+        first = preview(indexer, views[0])
+        fits = [first.fit, *map(indexer.fit, views[1:])]
+        names += [fit.topics[0] for fit, chosen in zip(fits, views, strict=True) if chosen.query]
+        source = source_line(first.provenance, first.fit)
+        return write_chart(
+            fits,
+            out,
+            topics=names,
+            measure=measure,
+            standardise=standardise,
+            compare=compare,
+            title=title,
+            source=source,
+        )
+
+    def robustness(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> pl.DataFrame:
+        """The index by the word list, without each correction and without each large outlet, against the default.
+
+        The columns are `variant, topic, correlation, attention_correlation, shift, largest_gap`.
+        """
+        from tonewatch.pipeline.publish.robustness import robustness
+
+        return robustness(self._indexer(budget, progress), self._view(view))
 
     def explain(
         self,
@@ -233,12 +317,13 @@ class Monitor:
     ) -> "Published":
         """Write `report.html` and its tables, and keep the series as a vintage.
 
-        `paper` adds the paper's tables and figures, and `compare` an outside series from a file or frame.
+        `paper` adds the paper's tables and figures, and `compare` an outside series from a file or frame. Of several
+        queries, the first is the subject and the others stand beside it.
         """
         from tonewatch.pipeline.publish.reporting import publish
 
         outside = None if compare is None else outside_series(compare)
-        return publish(self._indexer(budget, progress), self._view(view), Path(out), outside, paper=paper)
+        return publish(self._indexer(budget, progress), self._views(view), Path(out), outside, paper=paper)
 
     def run(
         self,
@@ -256,7 +341,7 @@ class Monitor:
 
         budget = Budget.of(budget)
         # Mistakes show now, not after the scoring.
-        chosen = self._view(view)
+        views = self._views(view)
         if compare is not None:
             outside_series(compare)
         is_one_source = isinstance(sources, str | Path) or hasattr(sources, "columns")
@@ -270,9 +355,9 @@ class Monitor:
         if budget.limited:
             rehearse()
             budget.reserve(REPORT_SECONDS + REPORT_SHARE * budget.seconds)
-            work = budget.part(1 - REAL_TIME_SHARE) if chosen.realtime else budget
+            work = budget.part(1 - REAL_TIME_SHARE) if views[0].realtime else budget
             self._cluster_if_possible(work.part(STORIES_SHARE), progress)
-            self._score_queries(chosen, work.part(QUERIES_SHARE), progress)
+            self._score_queries(views, work.part(QUERIES_SHARE), progress)
         self.score(work, progress)
         self._cluster_if_possible(work, progress)
         return self.report(out, compare=compare, budget=budget, progress=progress, **view)
@@ -290,6 +375,18 @@ class Monitor:
                 deliver(self._database, webhook.get_secret_value())
         with self._database.transaction() as connection:
             return listed_alerts(connection)
+
+    def replay_alerts(
+        self, as_of: Day, since: Day | None = None, *, budget: Limit = None, progress: OnProgress = ignore_progress
+    ) -> pl.DataFrame:
+        """The alerts that a look would have raised as the day `as_of` began, or on each day from `since` to then.
+
+        Nothing is stored or sent.
+        """
+        from tonewatch.pipeline.publish.alerts import replay_alerts
+
+        budget = Budget.of(budget)
+        return replay_alerts(self._indexer(budget, progress), parse_day(since or as_of), parse_day(as_of), budget)
 
     def matches(
         self, query: str | Query, since: Day | None = None, until: Day | None = None, *, group: str | None = None
@@ -342,19 +439,22 @@ class Monitor:
 
         if table not in get_args(Export):
             raise InputError(f"The tables are {', '.join(get_args(Export))}, not {table!r}.")
+        if table == "events" and vintage is None:
+            return self.events(budget=budget, progress=progress, **view)
+        if table == "series" and vintage is None:
+            return pl.concat(fit.series for fit in self.fits(budget=budget, progress=progress, **view))
         chosen = self._view(view)
         period = self._period(chosen.since, chosen.until)
         if vintage is not None:
             return exports.windows_within(self.vintages.table(vintage, table, chosen.subject), chosen)
-        if table in ("series", "parameters"):
-            fit = self._indexer(budget, progress).fit(chosen)
-            return fit.series if table == "series" else fit.parameters
+        if table == "parameters":
+            return self._indexer(budget, progress).fit(chosen).parameters
         if table == "scores":
             return exports.scores_table(self._indexer(budget, progress), chosen)
         if chosen != View(since=chosen.since, until=chosen.until):
             raise InputError(f"Only --since and --until narrow the {table}; the other choices are of a series.")
         if table == "stories":
-            return top_stories(self._database, self.settings, period, Budget.of(budget), progress)
+            return top_stories(self._database, self.settings, period, Budget.of(budget), progress, strands=True)
         if table == "outlets":
             return self.outlets(None, chosen.since, chosen.until, budget=budget, progress=progress)
         return exports.articles_table(self._database, self.settings, period)
@@ -383,9 +483,18 @@ class Monitor:
         return self.settings.method.calendar.period(since, until)
 
     def _view(self, choices: dict[str, Any]) -> View:
-        view = View(**choices)
-        view.check(self.settings)
+        view, *others = self._views(choices)
+        if others:
+            raise InputError("This takes one query at a time. Reports, charts, events and series take several.")
         return view
+
+    def _views(self, choices: dict[str, Any]) -> list[View]:
+        """One for each query."""
+        given = choices.get("query")
+        queries = list(given) if isinstance(given, list | tuple) else [given]
+        views = [View(**choices | {"query": query}) for query in queries or [None]]
+        views[0].check(self.settings)
+        return [view for position, view in enumerate(views) if view not in views[:position]]
 
     def _indexer(self, budget: Limit, progress: OnProgress) -> "Indexer":
         from tonewatch.pipeline.index.indexer import Indexer
@@ -399,10 +508,10 @@ class Monitor:
             query = search.named(connection, query)
         return matching(self._database, query, self.settings.method.calendar)
 
-    def _score_queries(self, view: View, budget: Budget, progress: OnProgress) -> None:
+    def _score_queries(self, views: list[View], budget: Budget, progress: OnProgress) -> None:
         from tonewatch.pipeline.index.queries import score_matches
 
-        queries = [view.query] if view.query else self.queries()
+        queries = [view.query for view in views if view.query] or self.queries()
         for done, query in enumerate(queries):
             share = budget.part(1 / (len(queries) - done))
             score_matches(self._database, self.settings, self._matching(query), share, progress)

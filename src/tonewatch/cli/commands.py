@@ -7,6 +7,7 @@ import typer
 import tonewatch
 from tonewatch.cli import (
     auditing,
+    briefing,
     collecting,
     publishing,
     queries,
@@ -21,7 +22,7 @@ from tonewatch.cli import (
 from tonewatch.cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (running, serving, collecting, watching, stories, auditing, publishing, smoothing, storing):
+for commands in (running, serving, collecting, watching, briefing, stories, auditing, publishing, smoothing, storing):
     app.add_typer(commands.app)
 app.add_typer(queries.app, name="queries")
 app.add_typer(sources.app, name="sources")

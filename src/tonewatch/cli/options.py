@@ -97,7 +97,7 @@ SUBJECT = Group(
     "Index",
     {
         **TIMING.flags,
-        "query": (str, "The tone of the headlines that a saved query or any phrase matches."),
+        "query": (list[str], "The headlines that a saved query or any phrase matches; repeat for more."),
         "group": (str, "Only the outlets of this group, from tonewatch.toml."),
         "overall": (Switch, "One series for all headlines, in place of the topics."),
     },

@@ -45,6 +45,9 @@ def changes(
     ] = None,
     since: Annotated[str | None, typer.Option(help="A day of the earlier window. Default: the one before.")] = None,
     until: Annotated[str | None, typer.Option(help="A day of the later window. Default: the last.")] = None,
+    period: Annotated[
+        Literal["month", "quarter", "year"] | None, typer.Option(help="Compare two such periods in place of windows.")
+    ] = None,
     by: Annotated[Literal["story", "outlet", "article"], typer.Option(help="What to split a move by.")] = "story",
     budget: BudgetFlag = None,
     as_json: AsJson = False,
@@ -52,10 +55,15 @@ def changes(
     """How tone changed between two windows and what comes next; for one topic, the stories or outlets behind it."""
     from tonewatch.report.wording import change_sentence
 
+    if name and period:
+        raise tonewatch.InputError("A move is split between two windows. Give a topic or --period, not both.")
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         fit = monitor.fit(budget=limit, progress=progress, **view)
         parts = monitor.explain(fit, name, by, since, until, budget=limit, progress=progress) if name else None
+    if period:
+        _show_periods(fit.change_by_period(period, since, until), period, as_json=as_json)
+        return
     moves = fit.change(since, until)
     if parts is None and as_json:
         show_json({"changes": moves, "forecast": fit.forecast()})
@@ -66,6 +74,22 @@ def changes(
     else:
         print(change_sentence(moves.filter(topic=name).row(0, named=True), fit.readings.noun))
         _show_parts(parts, by)
+
+
+def _show_periods(moves: "pl.DataFrame", period: str, *, as_json: bool) -> None:
+    if as_json:
+        show_json(moves)
+        return
+    print(f"From the {period} that begins on {moves['since'][0]} to that of {moves['until'][0]}, with 90% intervals:")
+    rows = []
+    for move in moves.to_dicts():
+        attention = ""
+        if move["attention_change"] is not None:
+            attention = _band(*(100 * move[f"attention_{name}"] for name in ("change", "lower", "upper")), digits=2)
+        tone = _band(move["change"], move["lower"], move["upper"])
+        caution = "" if move["moved"] else "no detectable movement in tone"
+        rows.append((move["topic"], tone, chance(move["p_fell"]), attention, caution))
+    show_table(["topic", "tone", "fell", "attention, in points", ""], rows)
 
 
 def _show_moves(moves: "pl.DataFrame", forecasts: "pl.DataFrame", noun: str) -> None:
@@ -97,17 +121,30 @@ def _show_parts(parts: "pl.DataFrame", by: str) -> None:
     show_table(["part", "tone", "articles before", "after", by], rows)
 
 
-def _band(mean: float, lower: float, upper: float) -> str:
-    return f"{signed(mean, 3)} ({signed(lower, 3)} to {signed(upper, 3)})"
+def _band(mean: float, lower: float, upper: float, digits: int = 3) -> str:
+    return f"{signed(mean, digits)} ({signed(lower, digits)} to {signed(upper, digits)})"
 
 
 @app.command()
 @with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, WEBHOOK)
-def alerts(settings: Flags, budget: BudgetFlag = None, as_json: AsJson = False) -> None:
+def alerts(
+    settings: Flags,
+    as_of: Annotated[
+        str | None, typer.Option(help="Show what would have been raised as this day began. Stores and sends nothing.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(help="With --as-of, replay every day from this one.")] = None,
+    budget: BudgetFlag = None,
+    as_json: AsJson = False,
+) -> None:
     """Look for credible moves, spikes in volume and silent sources, and list all alerts so far, the newest first."""
+    if since and not as_of:
+        raise tonewatch.InputError("A replay needs its last day too: add --as-of DAY.")
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
-        raised = monitor.alerts(budget=limit, progress=progress)
+        if as_of:
+            raised = monitor.replay_alerts(as_of, since, budget=limit, progress=progress)
+        else:
+            raised = monitor.alerts(budget=limit, progress=progress)
     if as_json:
         show_json(raised)
     elif raised.is_empty():

@@ -48,14 +48,14 @@ def smooth(
 
 def _report_file(path: Path, settings: Flags, source: Flags, view: Flags, out: Path, *, paper: bool) -> None:
     from tonewatch.api.smoothing import fit_table
+    from tonewatch.report.files import TABLE_FILES
     from tonewatch.report.provenance import Provenance
     from tonewatch.settings import load_settings
     from tonewatch.tables.comparison import outside_series
     from tonewatch.tables.inputs import COLUMNS
     from tonewatch.tables.read import read_table
 
-    results = ("series.csv", "parameters.csv", "changes.csv", "companions.csv")
-    if any(path.resolve() == (out / name).resolve() for name in results):
+    if any(path.resolve() == (out / name).resolve() for name in TABLE_FILES):
         raise tonewatch.InputError(f"The results would overwrite {path}. Choose another folder with --out.")
     source = source_flags(source)
     method = load_settings(settings).method

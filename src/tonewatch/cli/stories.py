@@ -27,6 +27,7 @@ from tonewatch.report.numbers import percent, signed
 if TYPE_CHECKING:
     import polars as pl
 
+_STRANDS_SHOWN = 3
 app = typer.Typer()
 
 
@@ -38,32 +39,50 @@ def stories(
     since: Since = None,
     until: Until = None,
     top: Annotated[int, typer.Option(min=1, help="How many stories to show.")] = 20,
+    follow: Annotated[bool, typer.Option("--follow", help="The running story of that id, day by day.")] = False,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Cluster everything afresh. Story ids change.")] = False,
     budget: BudgetFlag = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stories by independent newsrooms; by default those of the newest 24 hours."""
+    """Running stories by independent newsrooms, above their strands; by default those of the newest 24 hours."""
+    if follow and story is None:
+        raise tonewatch.InputError("Say which story to follow, by an id that `tonewatch stories` lists.")
     limit = command_budget(budget)
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         if rebuild:
             monitor.cluster(limit, progress, rebuild=True)
-        rows = (
-            monitor.stories(since, until, budget=limit, progress=progress).head(top)
-            if story is None
-            else monitor.story(story, budget=limit, progress=progress)
-        )
+        if story is None:
+            rows = monitor.stories(since, until, budget=limit, progress=progress).head(top)
+            strands = monitor.stories(since, until, strands=True, budget=limit, progress=progress)
+        elif follow:
+            rows = monitor.follow(story, since, until, budget=limit, progress=progress)
+        else:
+            rows = monitor.story(story, budget=limit, progress=progress)
     if as_json:
         show_json(rows)
-    elif story is not None:
+    elif story is None:
+        _show_running_stories(rows, strands)
+    elif follow:
+        columns = ["day", "newsrooms", "headlines", "story", "title"]
+        show_table(columns, rows[columns].rows())
+    else:
         for row in rows.iter_rows(named=True):
             copy = "" if row["independent"] else " (copy)"
             _show_headline(f"{row['published']:%Y-%m-%d %H:%M} {signed(row['score']):>5}  {row['outlet']}{copy}: ", row)
-    elif rows.is_empty():
+
+
+def _show_running_stories(rows: "pl.DataFrame", strands: "pl.DataFrame") -> None:
+    if rows.is_empty():
         print("No two headlines of this period share a story.")
-    else:
-        print("newsrooms outlets    story")
-        for row in rows.iter_rows(named=True):
-            _show_headline(f"{row['newsrooms']:9} {row['outlets']:7} {row['story']:8}  {row['outlet']}: ", row, 28)
+        return
+    print("newsrooms outlets    story")
+    for row in rows.iter_rows(named=True):
+        _show_headline(f"{row['newsrooms']:9} {row['outlets']:7} {row['story']:8}  {row['outlet']}: ", row, 28)
+        others = strands.filter(running=row["story"]).remove(story=row["story"])
+        for strand in others.head(_STRANDS_SHOWN).iter_rows(named=True):
+            _show_headline(f"{strand['story']:26}    - ", strand | {"url": None})
+        if len(others) > _STRANDS_SHOWN:
+            print(f"{'':30}- and {len(others) - _STRANDS_SHOWN} more strands")
 
 
 def _show_headline(lead: str, row: dict[str, Any], indent: int = 24) -> None:

@@ -32,7 +32,9 @@ app = typer.Typer()
 def export(
     settings: Flags,
     view: Flags,
-    table: Annotated[Literal["articles", "scores", "series", "parameters", "stories", "outlets"], typer.Argument()],
+    table: Annotated[
+        Literal["articles", "scores", "series", "parameters", "events", "stories", "outlets"], typer.Argument()
+    ],
     out: Annotated[
         Path | None, typer.Option(help="A .csv, .parquet, .json or .jsonl file. Default: CSV on standard output.")
     ] = None,

@@ -16,12 +16,15 @@ from tonewatch.core.budget import Budget, spoken_duration
 from tonewatch.core.errors import TonewatchError, TonewatchWarning
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tonewatch.core.progress import Progress
     from tonewatch.model.fit import Fit
     from tonewatch.report.provenance import Provenance
 
 LONG_WAIT = 300
 _LOG_INTERVAL = 20
+_LONGEST_TITLE = 200
 
 
 def printable(text: str) -> str:
@@ -102,21 +105,37 @@ def progress_bar(budget: Budget) -> Iterator[Callable[["Progress"], None]]:
         raise SystemExit(130) from None
 
 
+def show_events(events: "pl.DataFrame") -> None:
+    """From rows of `numbered_events`."""
+    for event in events.to_dicts():
+        print(printable(f"{event['when']}: {event['text']}"))
+        if event["title"]:
+            story = "" if event["story"] is None else f" (story {event['story']})"
+            print(printable(f"    {event['title'][:_LONGEST_TITLE]}{story}"))
+
+
 def show_report(fit: "Fit", provenance: "Provenance", out: Path) -> None:
-    from tonewatch.report.wording import headline, scoring_status, topic_summaries, tracking, tracking_sentence
+    from tonewatch.report.page import report_events
+    from tonewatch.report.wording import comparison_sentences, headline, scoring_status, topic_summaries
 
     if scored := scoring_status(provenance):
         print(scored)
     if provenance.subject:
         print(printable(provenance.subject))
+    events = report_events(fit, provenance)
+    show_events(events.filter("is_leading"))
+    if lesser := len(events.remove("is_leading")):
+        print(f"The report has {lesser:,} more.")
     print(headline(fit))
     width = max(map(len, fit.topics))
-    print(f"{'':{width}}  latest {fit.readings.noun} (90% band)")
+    print(f"{'':{width}}  {f'latest {fit.readings.noun} (90% band)':22}  tone over the whole period")
     for row in topic_summaries(fit):
         verdict = "moved" if row.moved else "no detectable movement"
-        if row.unmatched_share is not None:
+        if not row.has_latest_news:
+            verdict += f"; no scored news in the latest {fit.readings.noun}"
+        elif row.unmatched_share is not None:
             verdict += f"; no word matched in {row.unmatched_share:.0%}"
         print(f"{row.topic:{width}}  {row.latest:+.2f} ({row.lower:+.2f} to {row.upper:+.2f})  {verdict}")
-    for sentence in map(tracking_sentence, tracking(fit, provenance).to_dicts()):
+    for sentence in comparison_sentences(fit, provenance):
         print(printable(sentence))
     print(f"Report: {out / 'report.html'}")

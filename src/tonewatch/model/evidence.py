@@ -1,6 +1,6 @@
 """What was known when: the readings as of any day."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import NamedTuple, Protocol
 
@@ -98,6 +98,10 @@ class ArticleSums:
     def mix(self, sums: Sums, as_of: date | None) -> pl.DataFrame | None:
         return None
 
+    def without(self, outlet_key: str) -> "ArticleSums":
+        is_other = pl.col("outlet_key") != outlet_key
+        return replace(self, sums=Sums(self.sums.articles.filter(is_other), self.sums.scores.filter(is_other)))
+
     def _on(self, windows: pl.DataFrame, sums: Sums, as_of: date | None) -> Readings:
         if sums.scores.is_empty():
             raise NotEnoughDataError("No article of that time has been scored.")
@@ -105,7 +109,14 @@ class ArticleSums:
         mix = self.mix(sums, as_of)
         counts = self.all_news.counts(sums, topics[0], as_of) if self.all_news else None
         return readings_from_sums(
-            sums, windows, topics, self.method, mix, is_sample=self.is_sample, has_outlets=self.has_outlets, counts=counts
+            sums,
+            windows,
+            topics,
+            self.method,
+            mix,
+            is_sample=self.is_sample,
+            has_outlets=self.has_outlets,
+            counts=counts,
         )
 
 

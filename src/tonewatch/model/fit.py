@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
 
 import numpy as np
 import polars as pl
 
-from tonewatch.core.calendar import Day
+from tonewatch.core.calendar import Day, parse_day
 from tonewatch.core.compiled import Array, in_threads
 from tonewatch.core.errors import InputError
 from tonewatch.model.adjust.copies import earliest_first
 from tonewatch.model.adjust.sums import is_counted
-from tonewatch.model.analysis import changes
-from tonewatch.model.analysis.comparison import on_windows, tracking
-from tonewatch.model.analysis.episodes import Episode, attention_episodes, tone_episodes
+from tonewatch.model.analysis import changes, periods
+from tonewatch.model.analysis.comparison import leads_and_lags, on_windows, tracking
+from tonewatch.model.analysis.episodes import episode_table
+from tonewatch.model.analysis.measures import VALUE_COLUMNS, Measure, product_summary, standardised
 from tonewatch.model.analysis.movement import STRONG_EVIDENCE, bayes_factors
 from tonewatch.model.analysis.naming import leading_headline
 from tonewatch.model.inference.diagnostics import mean_and_band
@@ -123,14 +124,14 @@ class Fit:
         """A row per window and topic: the raw reading, the smoothed level with its 90% band, and what the model saw."""
         readings = self.readings
         seen = self.posterior.panel
-        mean, lower, upper = self.posterior.state_summary()
+        mean, lower, upper = self._tone_summary
         has_news = readings.n > 0
         columns: dict[str, Array] = {
             "y": np.where(has_news, readings.y, np.nan),
             "n": readings.n,
-            "mean": mean.T,
-            "lower": lower.T,
-            "upper": upper.T,
+            "mean": mean,
+            "lower": lower,
+            "upper": upper,
             "y_adjusted": np.where(seen.n > 0, seen.y, np.nan),
             "n_effective": seen.n,
         }
@@ -140,18 +141,40 @@ class Fit:
             then = list(zip(REALTIME_COLUMNS, self.realtime, strict=True))
             beside |= then[:3]
             attention |= then[3:]
-        window, topic = np.divmod(np.arange(readings.n.size), len(self.topics))
-        whole = pl.DataFrame(
-            {
-                "window": readings.windows["window"].gather(window),
-                "topic": pl.Series(self.topics).gather(topic),
-                **{name: values.ravel() for name, values in columns.items()},
-                "complete": readings.windows["complete"].gather(window),
-                **{name: values.ravel() for name, values in (beside | attention).items()},
-            },
-            nan_to_null=True,
-        )
-        return self._within_shown(whole)
+        complete = np.broadcast_to(readings.windows["complete"].to_numpy()[:, None], has_news.shape)
+        return self._within_shown(self._long_table(columns | {"complete": complete} | beside | attention))
+
+    def _long_table(self, columns: Mapping[str, Array]) -> pl.DataFrame:
+        """A row per window and topic, from arrays of that shape."""
+        window, topic = np.divmod(np.arange(self.readings.n.size), len(self.topics))
+        keys = {"window": self.readings.windows["window"].gather(window), "topic": pl.Series(self.topics).gather(topic)}
+        return pl.DataFrame(keys | {name: values.ravel() for name, values in columns.items()}, nan_to_null=True)
+
+    def measure(self, name: Measure = "tone", *, standardise: bool = False) -> pl.DataFrame:
+        """`window, topic, value, lower, upper` of "tone", "attention" or their "product", with the 90% band.
+
+        `standardise` gives each topic a mean of 0 and a standard deviation of 1 over all the fitted windows.
+        """
+        self._check_measure(name)
+        if name == "tone":
+            summary = self._tone_summary
+        elif name == "attention":
+            summary = self.attention_summary
+        else:
+            assert self.readings.attention
+            summary = product_summary(self.posterior, self.readings.attention)
+        rows = self._long_table(dict(zip(VALUE_COLUMNS, summary, strict=True)))
+        return self._within_shown(standardised(rows) if standardise else rows)
+
+    def _check_measure(self, name: Measure) -> None:
+        if name not in get_args(Measure):
+            raise InputError(f"The measures are {', '.join(get_args(Measure))}, not {name!r}.")
+        if name != "tone" and not self.has_attention:
+            raise InputError("This series has no attention, which is a topic's or a query's share of more articles.")
+
+    @cached_property
+    def _tone_summary(self) -> Array:
+        return self.posterior.state_summary().transpose(0, 2, 1)
 
     @cached_property
     def attention_summary(self) -> Array:
@@ -210,35 +233,11 @@ class Fit:
     def episodes(self) -> pl.DataFrame:
         """`topic, kind, since, until, size, lower, upper, usual, peak, z`: when tone or attention left its usual level.
 
-        `size` is the episode's mean less the `usual` of the weeks before, with a 90% interval. `peak` is the window that
-        stands out most, and `z` says by how many standard deviations the episode does.
+        `size` is the episode's mean less the `usual` of the weeks before, with a 90% interval. `peak` is the window
+        that stands out most, and `z` says by how many standard deviations the episode does.
         """
-        readings = self.readings
-        days = readings.step.days if readings.step else 7
-        panel = readings.attention.panel() if readings.attention else None
-        found: list[tuple[str, Episode]] = []
-        for position, topic in enumerate(self.topics):
-            episodes = tone_episodes(self.posterior, position, days)
-            if readings.attention and panel:
-                episodes += attention_episodes(readings.attention, panel, position, days)
-            found += [(topic, episode) for episode in episodes]
-
-        windows = readings.windows["window"]
-        rows = [
-            episode._asdict()
-            | {
-                "topic": topic,
-                "since": windows[episode.first],
-                "until": readings.last_day_of(windows[episode.last]),
-                "peak": windows[episode.peak],
-            }
-            for topic, episode in found
-        ]
-        schema = {"topic": pl.String(), "kind": pl.String(), "since": windows.dtype, "until": windows.dtype}
-        schema |= dict.fromkeys(("size", "lower", "upper", "usual"), pl.Float64())
-        table = pl.DataFrame(rows, schema | {"peak": windows.dtype, "z": pl.Float64()})
         is_shown = (pl.col("until") >= self.windows[0]) & (pl.col("since") <= self.windows[-1])
-        return table.filter(is_shown).sort("since", "topic", "kind")
+        return episode_table(self.readings, self.posterior).filter(is_shown)
 
     @cached_property
     def events(self) -> pl.DataFrame:
@@ -247,7 +246,9 @@ class Fit:
         headlines = pl.DataFrame(self._headlines(searches), infer_schema_length=None)
         missing = {"story": pl.Int64(), "title": pl.String(), "url": pl.String()}
         columns = [
-            headlines[name] if name in headlines else pl.repeat(None, len(searches), dtype=dtype, eager=True).alias(name)
+            headlines[name]
+            if name in headlines
+            else pl.repeat(None, len(searches), dtype=dtype, eager=True).alias(name)
             for name, dtype in missing.items()
         ]
         return self.episodes.with_columns(columns).select(*EVENT_COLUMNS, pl.exclude(EVENT_COLUMNS))
@@ -286,6 +287,29 @@ class Fit:
         windows = self.readings.windows["window"]
         return self._by_topic(pl.DataFrame(rows), since=windows[earlier], until=windows[later])
 
+    def change_by_period(
+        self, period: periods.PeriodName = "quarter", since: Day | None = None, until: Day | None = None
+    ) -> pl.DataFrame:
+        """As `change`, between the means of two months, quarters or years, with the change in attention beside it.
+
+        `since` and `until` are days in them. By default they are the last window's period, so far, and the one before.
+        """
+        if not self.readings.step:
+            raise InputError("Periods need dated windows, and these are numbered.")
+        later = periods.CalendarPeriod.holding(parse_day(until or self.windows[-1]), period)
+        earlier = periods.CalendarPeriod.holding(parse_day(since or later.first - timedelta(1)), period)
+        if earlier >= later:
+            raise InputError(f"A change runs from one {period} to a later one.")
+        before = periods.window_weights(self.readings, earlier)
+        after = periods.window_weights(self.readings, later)
+        if np.array_equal(before, after):
+            raise InputError(f"Both {period}s lie in one window. Use shorter windows.")
+        topics = range(len(self.topics))
+        tone = in_threads(lambda topic: changes.summarise_move((after - before) @ self.posterior.states(topic)), topics)
+        attention = [periods.attention_change(self.readings.attention, topic, before, after) for topic in topics]
+        table = self._by_topic(pl.DataFrame(tone), since=earlier.first, until=later.first)
+        return table.hstack(pl.DataFrame(attention).fill_nan(None))
+
     def forecast(self) -> pl.DataFrame:
         """Each topic's level in the window after the last that was fitted, with its 90% band."""
         rows = in_threads(lambda topic: changes.forecast(self.posterior, topic), range(len(self.topics)))
@@ -303,7 +327,7 @@ class Fit:
         ends = self.positions(since, until)
         return self._split(self._counted_articles(ends), topic, by, ends)
 
-    def leading_parts(self, topics: Sequence[str], counts: Mapping[str, int]) -> dict[str, pl.DataFrame]:
+    def largest_contributions(self, topics: Sequence[str], counts: Mapping[str, int]) -> dict[str, pl.DataFrame]:
         """For each topic, the first rows of `explain` for its last move, such as `{"story": 3, "outlet": 2}`."""
         if not topics or not self.readings.from_articles:
             return {}
@@ -321,9 +345,20 @@ class Fit:
             if splits
         }
 
-    def compare(self, outside: Any) -> pl.DataFrame:
-        """Each topic's correlation with an outside series of `date, value`, in levels and in changes."""
-        return tracking(self.series, on_windows(pl.DataFrame(outside), self.readings))
+    def compare(self, outside: Any, measure: Measure = "tone") -> pl.DataFrame:
+        """Each topic's correlation with an outside series, in levels and in changes. It is a frame of `date, value`."""
+        return tracking(self.measure(measure), on_windows(outside, self.readings))
+
+    def leads_and_lags(self, outside: Any, measure: Measure = "tone") -> pl.DataFrame:
+        """`topic, lead, windows, correlation, distinct`: changes here beside the outside series' `lead` windows later.
+
+        It uses each window's own reading, since the smoothed line knows later news and would seem to lead.
+        """
+        self._check_measure(measure)
+        tone = pl.col("y_adjusted")
+        attention = pl.col("attention")
+        value = {"tone": tone, "attention": attention, "product": tone * attention}[measure]
+        return leads_and_lags(self.series.select("window", "topic", value=value), on_windows(outside, self.readings))
 
     def positions(self, since: Window | None, until: Window | None) -> tuple[int, int]:
         """The row numbers, among all the fitted windows, of a change's two ends."""

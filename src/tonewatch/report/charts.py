@@ -3,6 +3,7 @@
 They are plain dictionaries, since importing Altair takes longer than a fit. The tests validate them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,23 +12,47 @@ from tonewatch.model.readings import Readings
 Spec = dict[str, Any]
 
 VEGA_LITE = "6.1"
-INK, BLUE, GREY, AMBER, GREEN = "#1c2430", "#1f62a8", "#7b8594", "#b45309", "#00795a"
+INK = "#1c2430"
+SOFT_INK = "#566070"
+BLUE = "#1f62a8"
+GREY = "#7b8594"
+AMBER = "#b45309"
+GREEN = "#00795a"
+PURPLE = "#7a3e9d"
+_PAPER = "#ffffff"
+_GRID = "#eceff3"
+_AXIS = "#c5ccd6"
+_ALL_VOLUME = "#d3d9e1"
+_SCORED_VOLUME = "#8d99a9"
+_FIGURE_VOLUME = "#b9c2ce"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800", "#8c8c8c"]
 # What a page puts in each colour's place on a dark screen.
 DARK = {
-    INK: "#e7ebf0", BLUE: "#6db3f7", GREY: "#98a3b3", AMBER: "#f2a94e", GREEN: "#3fcf9f", "black": "#e7ebf0",
-    "white": "transparent", "#566070": "#a7b1bf", "#eceff3": "#2a323d", "#c5ccd6": "#485362", "#d3d9e1": "#39434f",
-    "#8d99a9": "#74818f", "#b9c2ce": "#485362",
-}  # fmt: skip
+    INK: "#e7ebf0",
+    SOFT_INK: "#a7b1bf",
+    BLUE: "#6db3f7",
+    GREY: "#98a3b3",
+    AMBER: "#f2a94e",
+    GREEN: "#3fcf9f",
+    PURPLE: "#c79be6",
+    "white": "transparent",
+    _PAPER: "#1b2129",
+    _GRID: "#2a323d",
+    _AXIS: "#485362",
+    _ALL_VOLUME: "#39434f",
+    _SCORED_VOLUME: "#74818f",
+    _FIGURE_VOLUME: "#485362",
+}
 _PANEL = {"width": 400, "height": 150}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
-    "axis": {"labelColor": "#566070", "titleColor": "#566070", "titleFontWeight": "normal", "gridColor": "#eceff3"},
-    "axisX": {"grid": False, "domainColor": "#c5ccd6", "tickColor": "#c5ccd6"},
+    "axis": {"labelColor": SOFT_INK, "titleColor": SOFT_INK, "titleFontWeight": "normal", "gridColor": _GRID},
+    "axisX": {"grid": False, "domainColor": _AXIS, "tickColor": _AXIS},
     "axisY": {"domain": False, "ticks": False, "labelPadding": 6, "minExtent": 38},
     "header": {"labelFontSize": 13, "labelFontWeight": "bold", "labelColor": INK},
+    "legend": {"labelColor": INK, "titleColor": INK},
     "range": {"category": PALETTE},
 }
 # The tooltip's lines. Those that a series lacks are left out.
@@ -37,21 +62,17 @@ _TIP_LINES = {
     "real time, lower": ("realtime_lower", "+.3f"),
     "real time, upper": ("realtime_upper", "+.3f"),
     "raw mean": ("y", "+.3f"),
+    "attention": ("attention", ".3~%"),
+    "attention in real time": ("realtime_attention", ".3~%"),
     "scored volume": ("n", ",.1f"),
     "whole volume": ("volume", ",.0f"),
-    "share of coverage": ("coverage_share", ".1%"),
     "effective outlets": ("effective_outlets", ".1f"),
     "no word matched": ("unmatched_share", ".0%"),
     "outside series": ("outside", ".4~g"),
 }
-_TIP = (
-    "merge({'window': datum.label, '90% band': datum.band}, "
-    + "".join(
-        f"datum.{field} ? {{'{name}': format(datum.{field}, '{style}')}} : {{}}, "
-        for name, (field, style) in _TIP_LINES.items()
-    )
-    + "datum.mark ? {'sources': datum.mark} : {})"
-)
+_TIP_TEXTS = {"sources": "source_change", "event": "event"}
+# An SI prefix alone would write a half as "500m".
+_VOLUME_LABEL = "format(datum.value, datum.value < 1000 ? '~g' : '~s')"
 
 
 @dataclass(frozen=True)
@@ -66,40 +87,43 @@ class TimeAxis:
         return cls(readings.step is not None, count, count * (readings.step.days if readings.step else 1))
 
     def x(self, field: str, *, labelled: bool = True) -> Spec:
-        if not self.dated:
-            axis = {"format": "d", "tickMinStep": 1} if labelled else None
-            return {
-                "field": field,
-                "type": "quantitative",
-                "title": None,
-                "scale": {"zero": False, "nice": False},
-                "axis": axis,
+        if self.dated:
+            ticks = {
+                "format": self._date_format,
+                "tickCount": min(7, int(self.days)),
+                "labelOverlap": True,
+                "labelSeparation": 8,
             }
-        style = "%-d %b" if self.days < 200 else "%b %Y" if self.days < 3_000 else "%Y"
-        ticks = {"format": style, "tickCount": min(7, int(self.days)), "labelOverlap": True, "labelSeparation": 8}
-        return {
-            "field": field,
-            "type": "temporal",
-            "title": None,
-            "scale": {"type": "utc"},
-            "axis": ticks if labelled else None,
-        }
+            kind = {"type": "temporal", "scale": {"type": "utc"}}
+        else:
+            ticks = {"format": "d", "tickMinStep": 1}
+            kind = {"type": "quantitative", "scale": {"zero": False, "nice": False}}
+        return {"field": field, "title": None, "axis": ticks if labelled else None, **kind}
+
+    @property
+    def _date_format(self) -> str:
+        if self.days < 200:
+            return "%-d %b"
+        return "%b %Y" if self.days < 3_000 else "%Y"
+
+    def span(self, *, labelled: bool) -> Spec:
+        """The encoding of a mark as wide as its window."""
+        return {"x": self.x("left", labelled=labelled), "x2": {"field": "right"}}
 
     @property
     def transform(self) -> list[Spec]:
-        """Marks stand in the middle of their window, above its bar."""
+        """Points stand in the middle of their window, above its bar."""
         value = "time(toDate(datum.{}))" if self.dated else "datum.{}"
-        start, end = value.format("window"), value.format("end")
+        start = value.format("window")
+        end = value.format("end")
         return [
             {"calculate": f"({start} + {end}) / 2", "as": "middle"},
             {"calculate": f"{start} + 0.06 * ({end} - {start})", "as": "left"},
             {"calculate": f"{end} - 0.06 * ({end} - {start})", "as": "right"},
-            {"calculate": "'' + datum.window + (datum.complete ? '' : ' (unfinished)')", "as": "label"},
-            {"calculate": "format(datum.lower, '+.3f') + ' to ' + format(datum.upper, '+.3f')", "as": "band"},
         ]
 
 
-def _y(field: str, title: str | None, **options: Any) -> Spec:
+def _quantity(field: str, title: str | None, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, **options}
 
 
@@ -108,96 +132,182 @@ def _chart(body: Spec) -> Spec:
     return {"$schema": schema, "data": {"name": "rows"}, "config": _CONFIG, "background": "white", **body}
 
 
-def _index_layers(axis: TimeAxis, *, labelled: bool, realtime_band: bool = False) -> list[Spec]:
-    band, shade = ("realtime_", AMBER) if realtime_band else ("", BLUE)
-    x, tone = axis.x("middle", labelled=labelled), {"scale": {"zero": False}, "axis": {"tickCount": 5}}
-    span = {"x": axis.x("left", labelled=labelled), "x2": {"field": "right"}}
-    hover = {"type": "point", "on": "pointerover", "clear": "pointerout"}
+def _where_known(field: str, layer: Spec) -> Spec:
+    return {"transform": [{"filter": f"isValid(datum.{field})"}], **layer}
+
+
+def _band(axis: TimeAxis, lower: Spec, upper: str, colour: str, *, labelled: bool) -> Spec:
+    """An area needs two points, so a lone window's band is a bar."""
+    is_alone = axis.windows == 1
+    x = axis.span(labelled=labelled) if is_alone else {"x": axis.x("middle", labelled=labelled)}
+    return {
+        "mark": {"type": "rect" if is_alone else "area", "color": colour, "opacity": 0.2},
+        "encoding": {**x, "y": lower, "y2": {"field": upper}},
+    }
+
+
+def _line(x: Spec, y: Spec, colour: str, width: float, **style: Any) -> Spec:
+    return {"mark": {"type": "line", "color": colour, "strokeWidth": width, **style}, "encoding": {"x": x, "y": y}}
+
+
+def _event_numbers(field: str, x: Spec, y: Spec) -> list[Spec]:
+    """A ringed number on the line, which a list beside the chart explains."""
+    ring = {"type": "point", "size": 230, "fill": _PAPER, "stroke": INK, "strokeWidth": 1, "opacity": 1, "aria": False}
+    text = {"type": "text", "color": INK, "fontSize": 10, "fontWeight": "bold", "dy": 0.5}
     return [
-        {
-            "mark": {"type": "rect", "color": AMBER, "aria": False},
-            "encoding": {**span, "opacity": {"condition": {"test": "datum.complete", "value": 0}, "value": 0.18}},
+        _where_known(field, {"mark": ring, "encoding": {"x": x, "y": y}}),
+        _where_known(field, {"mark": text, "encoding": {"x": x, "y": y, "text": {"field": field}}}),
+    ]
+
+
+def _shading(axis: TimeAxis, test: str, colour: str, opacity: float, *, labelled: bool) -> Spec:
+    shown = {"condition": {"test": test, "value": opacity}, "value": 0}
+    return {
+        "mark": {"type": "rect", "color": colour, "aria": False},
+        "encoding": {**axis.span(labelled=labelled), "opacity": shown},
+    }
+
+
+def _tooltip(axis: TimeAxis, name: str) -> Spec:
+    """A layer that answers the pointer anywhere in a window."""
+    lines = [
+        "{'window': '' + datum.window + (datum.complete ? '' : ' (unfinished)')}",
+        "{'90% band of tone': format(datum.lower, '+.3f') + ' to ' + format(datum.upper, '+.3f')}",
+    ]
+    for label, (field, style) in _TIP_LINES.items():
+        lines.append(f"datum.{field} ? {{'{label}': format(datum.{field}, '{style}')}} : {{}}")
+    for label, field in _TIP_TEXTS.items():
+        lines.append(f"datum.{field} ? {{'{label}': datum.{field}}} : {{}}")
+    return {
+        "transform": [{"calculate": f"merge({', '.join(lines)})", "as": "tip"}],
+        "params": [{"name": name, "select": {"type": "point", "on": "pointerover", "clear": "pointerout"}}],
+        "mark": {"type": "rect", "color": INK, "aria": False},
+        "encoding": {
+            **axis.span(labelled=False),
+            "opacity": {"condition": {"param": name, "empty": False, "value": 0.07}, "value": 0},
+            "tooltip": {"field": "tip"},
         },
-        {
-            "mark": {"type": "area", "color": shade, "opacity": 0.2},
-            "encoding": {"x": x, "y": _y(f"{band}lower", "tone", **tone), "y2": {"field": f"{band}upper"}},
-        },
-        {
-            "transform": [{"filter": "isValid(datum.y)"}],
-            "mark": {
-                "type": "point",
-                "filled": True,
-                "color": GREY,
-                "opacity": 0.7,
-                "size": 26 if axis.windows < 150 else 7,
-            },
-            "encoding": {
-                "x": x,
-                "y": _y("shown", "tone", **tone),
-                "shape": {
-                    "condition": [
-                        {"test": "datum.y > datum.shown", "value": "triangle-up"},
-                        {"test": "datum.y < datum.shown", "value": "triangle-down"},
-                    ],
-                    "value": "circle",
-                },
-            },
-        },
-        {
-            "mark": {"type": "line", "color": BLUE, "strokeWidth": 1 if realtime_band else 2},
-            "encoding": {"x": x, "y": _y("mean", "tone", **tone)},
-        },
-        *(
-            {
-                "transform": [{"filter": f"isValid(datum.{field})"}],
-                "mark": {
-                    "type": "line",
-                    "color": colour,
-                    "strokeWidth": 2 if realtime_band else 1.4,
-                    "strokeDash": dash,
-                },
-                "encoding": {"x": x, "y": _y(field, "tone", **tone)},
-            }
-            for field, colour, dash in (("realtime_mean", AMBER, [4, 2]), ("outside_shown", GREEN, [1, 2]))
-        ),
-        {
-            "transform": [{"filter": "isValid(datum.mark)"}],
-            "mark": {"type": "point", "shape": "diamond", "filled": True, "color": AMBER, "size": 45, "opacity": 1},
-            "encoding": {"x": x, "y": {"value": 0}, "description": {"field": "mark"}},
-        },
-        {
-            "transform": [{"calculate": _TIP, "as": "tip"}],
-            "params": [{"name": "hover", "select": hover}],
-            "mark": {"type": "rect", "color": INK, "aria": False},
-            "encoding": {
-                **span,
-                "opacity": {"condition": {"param": "hover", "empty": False, "value": 0.07}, "value": 0},
-                "tooltip": {"field": "tip"},
-            },
-        },
+    }
+
+
+def _tone(field: str) -> Spec:
+    return _quantity(field, "tone", scale={"zero": False}, axis={"tickCount": 5})
+
+
+def _tone_layers(axis: TimeAxis, *, labelled: bool, realtime_band: bool = False) -> list[Spec]:
+    x = axis.x("middle", labelled=labelled)
+    if realtime_band:
+        band = _band(axis, _tone("realtime_lower"), "realtime_upper", AMBER, labelled=labelled)
+    else:
+        band = _band(axis, _tone("lower"), "upper", BLUE, labelled=labelled)
+    off_scale = [
+        {"test": "datum.y > datum.shown", "value": "triangle-up"},
+        {"test": "datum.y < datum.shown", "value": "triangle-down"},
+    ]
+    point_size = 26 if axis.windows < 150 else 7
+    raw_means = {
+        "mark": {"type": "point", "filled": True, "color": GREY, "opacity": 0.7, "size": point_size},
+        "encoding": {"x": x, "y": _tone("shown"), "shape": {"condition": off_scale, "value": "circle"}},
+    }
+    source_changes = {
+        "mark": {"type": "point", "shape": "diamond", "filled": True, "color": AMBER, "size": 45, "opacity": 1},
+        "encoding": {"x": x, "y": {"value": 0}, "description": {"field": "source_change"}},
+    }
+    realtime = _line(x, _tone("realtime_mean"), AMBER, 2 if realtime_band else 1.4, strokeDash=[4, 2])
+    return [
+        _shading(axis, "!datum.complete", AMBER, 0.18, labelled=labelled),
+        band,
+        _where_known("y", raw_means),
+        _line(x, _tone("mean"), BLUE, 1 if realtime_band else 2),
+        _where_known("realtime_mean", realtime),
+        _where_known("outside_shown", _line(x, _tone("outside_shown"), GREEN, 1.4, strokeDash=[1, 2])),
+        _where_known("source_change", source_changes),
+    ]
+
+
+def _attention(field: str) -> Spec:
+    return _quantity(field, "attention", scale={"zero": False}, axis={"tickCount": 3, "format": "~%"})
+
+
+def _attention_layers(axis: TimeAxis, *, realtime_band: bool) -> list[Spec]:
+    x = axis.x("middle", labelled=False)
+    if realtime_band:
+        band = _band(axis, _attention("realtime_attention_lower"), "realtime_attention_upper", AMBER, labelled=False)
+    else:
+        band = _band(axis, _attention("attention_lower"), "attention_upper", PURPLE, labelled=False)
+    realtime = _line(x, _attention("realtime_attention"), AMBER, 1.4, strokeDash=[4, 2])
+    return [
+        _shading(axis, "datum.in_attention_event", INK, 0.08, labelled=False),
+        band,
+        _line(x, _attention("attention"), PURPLE, 1.6),
+        _where_known("realtime_attention", realtime),
+        *_event_numbers("attention_event", x, _attention("attention")),
+        _tooltip(axis, "over_attention"),
     ]
 
 
 def _bars(axis: TimeAxis, y: Spec, colour: str, base: float = 0) -> Spec:
-    encoding = {"x": axis.x("left"), "x2": {"field": "right"}, "y": y, "y2": {"datum": base}}
+    encoding = {**axis.span(labelled=True), "y": y, "y2": {"datum": base}}
     return {"mark": {"type": "rect", "color": colour}, "encoding": encoding}
 
 
 def topic_card(axis: TimeAxis, *, realtime_band: bool = False) -> Spec:
-    """One topic's points, line and band above its volume. The page sets the width."""
-    volume = [
-        _bars(
-            axis,
-            _y(field, "volume", axis={"tickCount": 2, "labelExpr": "format(datum.value, '~s')", "grid": False}),
-            colour,
-        )
-        for field, colour in (("volume", "#d3d9e1"), ("n", "#8d99a9"))
+    """One topic's tone, attention and volume. The page sets the width, and drops attention where there is none."""
+    tone = [
+        _shading(axis, "datum.in_tone_event", INK, 0.08, labelled=False),
+        *_tone_layers(axis, labelled=False, realtime_band=realtime_band),
+        *_event_numbers("tone_event", axis.x("middle", labelled=False), _tone("shown")),
+        _tooltip(axis, "over_tone"),
     ]
-    index = _index_layers(axis, labelled=False, realtime_band=realtime_band)
-    panels = [{"height": 170, "layer": index}, {"height": 42, "layer": volume}]
-    return _chart(
-        {"transform": axis.transform, "vconcat": panels, "spacing": 10, "resolve": {"scale": {"x": "shared"}}}
-    )
+    ticks = {"tickCount": 2, "labelExpr": _VOLUME_LABEL, "grid": False}
+    volume = [
+        _bars(axis, _quantity("volume", "volume", axis=ticks), _ALL_VOLUME),
+        _bars(axis, _quantity("n", "volume", axis=ticks), _SCORED_VOLUME),
+    ]
+    panels = [
+        {"height": 150, "layer": tone},
+        {"name": "attention", "height": 90, "layer": _attention_layers(axis, realtime_band=realtime_band)},
+        {"height": 36, "layer": volume},
+    ]
+    shared_time = {"scale": {"x": "shared"}}
+    return _chart({"transform": axis.transform, "vconcat": panels, "spacing": 14, "resolve": shared_time})
+
+
+def overlay(
+    axis: TimeAxis, names: Sequence[str], *, title: str, unit: str, is_share: bool, notes: Sequence[str]
+) -> Spec:
+    """Several series' `value` and band on one scale, above lines of notes."""
+    x = axis.x("middle")
+    ticks = {"tickCount": 6, "format": "~%"} if is_share else {"tickCount": 6}
+
+    def y(field: str) -> Spec:
+        return _quantity(field, unit, scale={"zero": is_share}, axis=ticks)
+
+    legend = {"orient": "top", "columns": 4, "labelFontSize": 12, "labelLimit": 200, "symbolOpacity": 1}
+    colour = {"field": "topic", "type": "nominal", "title": None, "scale": {"domain": list(names)}, "legend": legend}
+    band = _band(axis, y("lower"), "upper", BLUE, labelled=True)
+    line = _line(x, y("value"), BLUE, 2)
+    band["mark"]["opacity"] = 0.15
+    band["encoding"]["color"] = colour
+    line["encoding"]["color"] = colour
+    outside = _where_known("outside_shown", _line(x, y("outside_shown"), INK, 1.4, strokeDash=[1, 2]))
+    plot = {
+        "title": {"text": title, "anchor": "start", "fontSize": 17, "color": INK, "offset": 10},
+        "width": 720,
+        "height": 320,
+        "layer": [band, line, outside, *_event_numbers("number", x, y("value"))],
+    }
+    footer = {
+        "text": list(notes),
+        "orient": "bottom",
+        "anchor": "start",
+        "fontSize": 11,
+        "fontWeight": "normal",
+        "lineHeight": 15,
+        "color": SOFT_INK,
+        "offset": 14,
+    }
+    return _chart({"transform": axis.transform, "title": footer, "vconcat": [plot], "padding": 16})
 
 
 def _by_topic(axis: TimeAxis, panel: Spec, resolve: Spec) -> Spec:
@@ -208,7 +318,7 @@ def _by_topic(axis: TimeAxis, panel: Spec, resolve: Spec) -> Spec:
 
 
 def index_by_topic(axis: TimeAxis) -> Spec:
-    layers = _index_layers(axis, labelled=True)[:-1]
+    layers = _tone_layers(axis, labelled=True)
     return _by_topic(axis, {"layer": layers}, {"scale": {"y": "independent"}, "axis": {"x": "independent"}})
 
 
@@ -216,28 +326,24 @@ def readings_by_topic(axis: TimeAxis, lowest: float, highest: float, largest_n: 
     """Bars stand below the lowest reading, on one scale for all topics."""
     room = 0.4 * (highest - lowest)
     tone = {"scale": {"domain": [lowest - room, highest], "nice": False}, "axis": {"tickCount": 5}}
-    bars = _bars(axis, _y("top", "y", **tone), "#b9c2ce", base=lowest - room)
+    bars = _bars(axis, _quantity("top", "y", **tone), _FIGURE_VOLUME, base=lowest - room)
     bars["transform"] = [{"calculate": f"{lowest - room} + {room / largest_n} * datum.n", "as": "top"}]
-    line = {
-        "mark": {"type": "line", "color": BLUE, "strokeWidth": 1.3, "point": {"size": 6, "color": BLUE}},
-        "encoding": {"x": axis.x("middle"), "y": _y("y", "y", **tone)},
-    }
+    line = _line(axis.x("middle"), _quantity("y", "y", **tone), BLUE, 1.3, point={"size": 6, "color": BLUE})
     return _by_topic(axis, {"layer": [bars, line]}, {"axis": {"x": "independent"}})
 
 
 def density(parameter: str) -> Spec:
-    position = {"x": _y("value", parameter, scale={"zero": False}), "y": _y("density", "density")}
+    position = {"x": _quantity("value", parameter, scale={"zero": False}), "y": _quantity("density", "density")}
     topics = {
-        "transform": [{"filter": "isValid(datum.topic)"}],
         "mark": {"type": "line", "interpolate": "monotone", "strokeWidth": 1.6},
         "encoding": position | {"color": {"field": "topic", "type": "nominal", "title": None}},
     }
     pooled = {
         "transform": [{"filter": "!isValid(datum.topic)"}],
-        "mark": {"type": "line", "interpolate": "monotone", "strokeWidth": 2.4, "color": "black"},
+        "mark": {"type": "line", "interpolate": "monotone", "strokeWidth": 3, "color": INK},
         "encoding": position,
     }
-    return _chart({"width": 640, "height": 220, "layer": [topics, pooled]})
+    return _chart({"width": 640, "height": 220, "layer": [_where_known("topic", topics), pooled]})
 
 
 def traces() -> Spec:
@@ -246,8 +352,8 @@ def traces() -> Spec:
         "height": 80,
         "mark": {"type": "line", "strokeWidth": 0.7, "opacity": 0.7},
         "encoding": {
-            "x": _y("draw", "draw"),
-            "y": _y("value", None, scale={"zero": False}, axis={"tickCount": 3}),
+            "x": _quantity("draw", "draw"),
+            "y": _quantity("value", None, scale={"zero": False}, axis={"tickCount": 3}),
             "color": {"field": "chain", "type": "nominal"},
         },
     }

@@ -37,7 +37,8 @@ class Table(NamedTuple):
 
 def paper_tables(study: Study) -> tuple[list[Table], list[str]]:
     """The tables that the data allows, and why it does not allow the others."""
-    tables, notes = [], []
+    tables = []
+    notes = []
     for name, (caption, attribute) in PAPER_TABLES.items():
         try:
             tables.append(Table(name, caption, getattr(study, attribute)))

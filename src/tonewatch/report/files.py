@@ -14,26 +14,28 @@ from filelock import FileLock
 
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.model.analysis.study import Study
-from tonewatch.model.fit import Fit
+from tonewatch.model.fit import EVENT_COLUMNS, Fit
 from tonewatch.model.inference.simulation import simulate
 from tonewatch.model.method import Method
 from tonewatch.model.readings import from_window_table
 from tonewatch.report.checks import PAPER_TABLES, Table, paper_tables
-from tonewatch.report.figures import Figure, paper_figures, to_svg
+from tonewatch.report.figures import PICTURE_SUFFIXES, Figure, paper_figures, to_svg, write_picture
 from tonewatch.report.html import vega_bundle
-from tonewatch.report.page import render
+from tonewatch.report.page import render, report_events
 from tonewatch.report.provenance import Provenance
-from tonewatch.report.wording import shows_the_end
+from tonewatch.report.wording import compared_measures, shows_the_end
 from tonewatch.tables.write import write_table
 
 _STAGE = ".unfinished"
 _PAGE = "report.html"
+_OPTIONAL_TABLES = ("companions.csv", "leads-and-lags.csv")
+TABLE_FILES = ("series.csv", "parameters.csv", "changes.csv", "events.csv", *_OPTIONAL_TABLES)
 
 
 def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
-    """`report.html`, `series.csv`, `parameters.csv` and `changes.csv`."""
+    """`report.html`, `series.csv`, `parameters.csv`, `changes.csv` and `events.csv`."""
     study = Study(fit.whole)
-    with _staged(Path(out), ["companions.csv"]) as folder:
+    with _staged(Path(out), _OPTIONAL_TABLES) as folder:
         _write_page_and_series(fit, folder, provenance, paper_figures(study), [], study.warnings)
 
 
@@ -41,13 +43,15 @@ def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None)
     """The report with the paper's tables in it, those tables as CSV, and Figures 1 to 6 as PNG, SVG and PDF."""
     study = Study(fit.whole)
     tables, notes = paper_tables(study)
-    with _staged(Path(out), ["companions.csv", *(f"tables/{name}.csv" for name in PAPER_TABLES)]) as folder:
+    with _staged(Path(out), [*_OPTIONAL_TABLES, *(f"tables/{name}.csv" for name in PAPER_TABLES)]) as folder:
         for table in tables:
             write_table(table.rows, folder / "tables" / f"{table.name}.csv")
         write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
         figures = paper_figures(study)
         for figure in figures:
-            _write_figure(figure, fit, folder / "figures")
+            svg = to_svg(figure, fit)
+            for suffix in PICTURE_SUFFIXES:
+                write_picture(svg, folder / "figures" / f"{figure.name}{suffix}")
         _write_page_and_series(fit, folder, provenance, figures, tables, [*notes, *study.warnings])
 
 
@@ -93,22 +97,19 @@ def _write_page_and_series(
     write_table(fit.parameters, folder / "parameters.csv")
     forecast = pl.when(shows_the_end(fit)).then(pl.col("mean", "lower", "upper")).name.prefix("forecast_")
     write_table(fit.change().hstack(fit.forecast().select(forecast)), folder / "changes.csv")
+    write_table(report_events(fit, provenance).select(*EVENT_COLUMNS, "subject"), folder / "events.csv")
+    if provenance.outside is not None:
+        leads = [
+            fit.leads_and_lags(provenance.outside, measure).with_columns(measure=pl.lit(measure))
+            for measure in compared_measures(fit)
+        ]
+        write_table(pl.concat(leads), folder / "leads-and-lags.csv")
     companions = [
         other.fit.series.select(pl.lit(other.subject).alias("subject"), pl.all()) for other in provenance.companions
     ]
     if companions:
         write_table(pl.concat(companions, how="diagonal"), folder / "companions.csv")
     (folder / _PAGE).write_bytes(render(fit, provenance, figures, tables, notes).encode())
-
-
-def _write_figure(figure: Figure, fit: Fit, folder: Path) -> None:
-    import vl_convert
-
-    svg = to_svg(figure, fit)
-    folder.mkdir(exist_ok=True)
-    (folder / f"{figure.name}.svg").write_bytes(svg.encode())
-    (folder / f"{figure.name}.png").write_bytes(vl_convert.svg_to_png(svg, scale=2))
-    (folder / f"{figure.name}.pdf").write_bytes(vl_convert.svg_to_pdf(svg))
 
 
 def rehearse() -> None:

@@ -39,17 +39,14 @@ def _script_json(value: object) -> Markup:
 def _link(title: str | None, url: str | None) -> Markup:
     """A headline, linked only if its address is a web page's."""
     is_web = re.match(r"https?://", url or "", re.IGNORECASE)
-    return (
-        Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, title or url)
-        if is_web
-        else escape(title or "(no headline)")
-    )
+    if is_web:
+        return Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, title or url)
+    return escape(title or "(no headline)")
 
 
 def _with_code(message: str) -> Markup:
     """A message's `commands`, set as code."""
-    parts = enumerate(message.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(part) if number % 2 else part for number, part in parts)
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(message)))
 
 
 def _cell(value: object) -> str:
@@ -73,6 +70,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "script_json": _script_json,
         "signed": wording.signed,
         "percent": numbers.percent,
+        "share": numbers.share,
         "day": wording.window_label,
         "cell": _cell,
         "link": _link,

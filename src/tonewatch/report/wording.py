@@ -1,33 +1,60 @@
 """A fit in plain words, for the report and the terminal."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tonewatch.core.budget import spoken_duration
-from tonewatch.model.fit import Fit
+from tonewatch.model.analysis.measures import Measure
+from tonewatch.model.fit import ATTENTION_COLUMNS, Fit
 from tonewatch.report import numbers
 from tonewatch.report.provenance import Provenance
 
 FEW_WINDOWS = 10
 _MOST_EXPLAINED = 30
-# The relevance mass of all of a window's articles, estimated from those that are scored.
-VOLUME = pl.when(pl.col("scored_share") > 0).then(pl.col("n") / pl.col("scored_share")).otherwise("n") / (
-    1 - pl.col("unmatched_share")
-).replace(0, None).fill_null(1)
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
 class TopicSummary:
     topic: str
     moved: bool
+    attention_moved: bool
     latest: float
     lower: float
     upper: float
+    has_latest_news: bool
     text: str
     unmatched_share: float | None
+
+
+class LatestChange(NamedTuple):
+    topic: str
+    text: str
+    contributions: list[dict[str, Any]]
+
+
+def tone_limits(*fits: Fit) -> tuple[float, float]:
+    """The ends of the scale, unless the scores were declared unbounded and go beyond them."""
+    is_bounded = all(np.abs(fit.readings.y).max() <= 1 + 1e-9 for fit in fits)
+    return (-1.0, 1.0) if is_bounded else (-math.inf, math.inf)
+
+
+def shown_series(fit: Fit) -> pl.DataFrame:
+    """The series with its `volume`, and with the model's normal bands cut off at the ends of the scale."""
+    levels = pl.col("^(realtime_)?(mean|lower|upper)$")
+    windows = fit.readings.windows
+    if "all_articles" in windows:  # a query's matches are counted whether or not they are scored
+        volume = pl.col("window").replace_strict(windows["window"], windows["articles"]).cast(pl.Float64)
+    else:
+        scored_share = pl.col("scored_share").replace(0, None).fill_null(1)
+        matched_share = (1 - pl.col("unmatched_share")).replace(0, None).fill_null(1)
+        volume = pl.col("n") / scored_share / matched_share
+    return fit.series.with_columns(levels.clip(*tone_limits(fit)), volume=volume)
 
 
 def signed(value: float | None, digits: int = 2) -> str:
@@ -47,29 +74,69 @@ def _when(window: date | int, noun: str) -> str:
     return f"on {window_label(window)}" if noun == "day" else f"in the {noun} from {window_label(window)}"
 
 
+def _with_band(value: float, row: dict[str, Any]) -> str:
+    return f"{signed(value)} ({signed(row['lower'])} to {signed(row['upper'])})"
+
+
 def _level(row: dict[str, Any]) -> str:
-    return f"{signed(row['mean'])} ({signed(row['lower'])} to {signed(row['upper'])})"
+    return _with_band(row["mean"], row)
 
 
 def topic_summaries(fit: Fit) -> list[TopicSummary]:
-    noun, summaries = fit.readings.noun, []
-    for rows, (topic, factor, moved) in zip(fit.series.partition_by("topic"), fit.movement.rows(), strict=True):
-        latest, busiest = rows.row(-1, named=True), rows["window"][rows.select(VOLUME.arg_max()).item()]
-        unfinished = "" if latest["complete"] else ", which is unfinished,"
-        text = (
-            f"{_movement(rows, noun) if moved else _no_movement(factor)} The latest {noun}{unfinished} stands at "
-            f"{_level(latest)}. Volume was highest {_when(busiest, noun)}."
-        )
-        unmatched = latest["unmatched_share"] if fit.series["unmatched_share"].max() else None
+    noun = fit.readings.noun
+    series = shown_series(fit)
+    uses_word_list = bool(series["unmatched_share"].max())
+    summaries = []
+    for position, rows in enumerate(series.partition_by("topic")):
+        movement = fit.movement.row(position, named=True)
+        attention_moved = fit.attention_movement["moved"][position]
+        latest = rows.row(-1, named=True)
+        sentences = [
+            _movement(rows, noun) if movement["moved"] else _no_movement(movement["bayes_factor"]),
+            _latest_level(latest, noun),
+            _amount(rows, noun, attention_moved=attention_moved),
+        ]
+        unmatched = latest["unmatched_share"] if uses_word_list else None
         if unmatched is not None:
-            text += f" In the latest {noun} no word matched in {unmatched:.0%} of its news, which is left out."
-        summaries.append(TopicSummary(topic, moved, latest["mean"], latest["lower"], latest["upper"], text, unmatched))
+            sentences.append(f"In the latest {noun} no word matched in {unmatched:.0%} of its news, which is left out.")
+        summary = TopicSummary(
+            topic=movement["topic"],
+            moved=movement["moved"],
+            attention_moved=attention_moved,
+            latest=latest["mean"],
+            lower=latest["lower"],
+            upper=latest["upper"],
+            has_latest_news=latest["n"] > 0,
+            text=" ".join(sentences),
+            unmatched_share=unmatched,
+        )
+        summaries.append(summary)
     return summaries
+
+
+def _latest_level(latest: dict[str, Any], noun: str) -> str:
+    unfinished = "" if latest["complete"] else ", which is unfinished,"
+    if latest["n"]:
+        return f"The latest {noun}{unfinished} stands at {_level(latest)}."
+    return f"The latest {noun}{unfinished} has no scored news, so its {_level(latest)} rests on earlier {noun}s."
+
+
+def _amount(rows: pl.DataFrame, noun: str, *, attention_moved: bool) -> str:
+    if rows["attention"].is_null().all():
+        busiest = rows.row(rows["volume"].arg_max() or 0, named=True)
+        return f"Volume was highest {_when(busiest['window'], noun)}."
+    if not attention_moved:
+        return f"Attention stayed near {numbers.share(rows.select(pl.mean('attention')).item())} of the news."
+    # By the band's lower end, so that a window of a few articles is no peak.
+    peak = rows.row(rows["attention_lower"].arg_max() or 0, named=True)
+    share, lower, upper = (numbers.share(peak[name]) for name in ATTENTION_COLUMNS)
+    return f"Attention moved, and peaked {_when(peak['window'], noun)} at {share} of the news ({lower} to {upper})."
 
 
 def _movement(rows: pl.DataFrame, noun: str) -> str:
     """Highs and lows are named only for a topic that moved."""
-    low, high = (rows.row(index or 0, named=True) for index in (rows["mean"].arg_min(), rows["mean"].arg_max()))
+    low = rows.row(rows["mean"].arg_min() or 0, named=True)
+    high = rows.row(rows["mean"].arg_max() or 0, named=True)
     text = (
         f"Tone moved. The line is lowest {_when(low['window'], noun)}, at {_level(low)}, and highest "
         f"{_when(high['window'], noun)}, at {_level(high)}."
@@ -85,14 +152,23 @@ def _no_movement(bayes_factor: float) -> str:
 
 
 def headline(fit: Fit) -> str:
-    moved, count = fit.movement.filter("moved")["topic"].to_list(), len(fit.topics)
+    """Of the series as a whole, not of their latest windows."""
+    count = len(fit.topics)
+    tone = _tone_headline(fit.movement.filter("moved")["topic"].to_list(), count)
+    attention_moved = fit.attention_movement["moved"].sum()
+    if not attention_moved:
+        return tone
+    return f"{tone} Attention moved." if count == 1 else f"{tone} Attention moved in {attention_moved} of {count}."
+
+
+def _tone_headline(moved: list[str], count: int) -> str:
     if count == 1:
         return "Tone moved detectably." if moved else "Tone shows no detectable movement."
     if not moved:
         return f"All {count} topics show no detectable movement."
     if len(moved) == count:
         return f"Tone moved detectably in all {count} topics."
-    names = f": {', '.join(moved)}" if len(moved) <= 8 else ""
+    names = f": {', '.join(moved)}" if len(moved) <= _MOST_NAMED else ""
     rest = "other shows" if count - len(moved) == 1 else "others show"
     return f"Tone moved detectably in {len(moved)} of {count} topics{names}. The {rest} no detectable movement."
 
@@ -101,24 +177,24 @@ def change_sentence(move: dict[str, Any], noun: str) -> str:
     """From a row of `Fit.change`."""
     text = (
         f"Tone {_when(move['until'], noun)} differs from that {_when(move['since'], noun)} by "
-        f"{_level(move | {'mean': move['change']})}; the probability that it fell is {numbers.chance(move['p_fell'])}."
+        f"{_with_band(move['change'], move)}; the probability that it fell is {numbers.chance(move['p_fell'])}."
     )
     return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
 
 
-def latest_changes(fit: Fit) -> list[dict[str, Any]]:
+def latest_changes(fit: Fit) -> list[LatestChange]:
     """For each topic, its last move in words, its forecast, and the stories and outlets that pulled hardest."""
     noun = fit.readings.noun
     moves = fit.change()
     explained = moves.filter("moved")["topic"].to_list() if len(fit.topics) <= _MOST_EXPLAINED else []
-    parts = fit.leading_parts(explained, {"story": 3, "outlet": 2})
+    contributions = fit.largest_contributions(explained, {"story": 3, "outlet": 2})
     changes = []
     for move, ahead in zip(moves.to_dicts(), fit.forecast().to_dicts(), strict=True):
         text = change_sentence(move, noun)
         if shows_the_end(fit):
             text += f" The forecast for the next {noun} is {_level(ahead)}."
         topic = move["topic"]
-        changes.append({"topic": topic, "text": text, "parts": parts[topic].to_dicts() if topic in parts else []})
+        changes.append(LatestChange(topic, text, contributions[topic].to_dicts() if topic in contributions else []))
     return changes
 
 
@@ -127,20 +203,43 @@ def shows_the_end(fit: Fit) -> bool:
     return bool(fit.windows[-1] == fit.whole.windows[-1])
 
 
-def tracking(fit: Fit, provenance: Provenance) -> pl.DataFrame:
+def compared_measures(fit: Fit) -> list[Measure]:
+    return ["tone", "attention"] if fit.has_attention else ["tone"]
+
+
+def comparison_sentences(fit: Fit, provenance: Provenance) -> list[str]:
     """How each topic follows the outside series, if there is one."""
-    if provenance.outside is None:
-        return pl.DataFrame()
-    return fit.compare(provenance.outside).with_columns(name=pl.lit(provenance.outside["name"][0]))
+    outside = provenance.outside
+    if outside is None:
+        return []
+    name = outside["name"][0]
+    sentences = []
+    for measure in compared_measures(fit):
+        leads = fit.leads_and_lags(outside, measure).filter("distinct")
+        strongest = leads.sort(pl.col("correlation").abs(), descending=True)
+        for row in fit.compare(outside, measure).to_dicts():
+            subject = row["topic"] if measure == "tone" else f"Attention to {row['topic']}"
+            sentence = _tracking_sentence(subject, name, row)
+            own = strongest.filter(topic=row["topic"])
+            if len(own) and own["lead"][0]:
+                sentence += f" {_lead_sentence(own.row(0, named=True), fit.readings.noun)}"
+            sentences.append(sentence)
+    return sentences
 
 
-def tracking_sentence(row: dict[str, Any]) -> str:
+def _tracking_sentence(subject: str, name: str, row: dict[str, Any]) -> str:
     if None in row.values():
-        return f"{row['topic']} shares too few windows with {row['name']} for a correlation."
+        return f"{subject} shares too few windows with {name} for a correlation."
     return (
-        f"{row['topic']} correlates {_level(row | {'mean': row['correlation']})} with {row['name']} over "
+        f"{subject} correlates {_with_band(row['correlation'], row)} with {name} over "
         f"{row['windows']} windows, and {signed(row['change_correlation'])} in changes."
     )
+
+
+def _lead_sentence(row: dict[str, Any], noun: str) -> str:
+    count = abs(row["lead"])
+    length = f"1 {noun}" if count == 1 else f"{count} {noun}s"
+    return f"Its changes {'lead' if row['lead'] > 0 else 'lag'} by {length}, at {signed(row['correlation'])}."
 
 
 def scoring_status(provenance: Provenance) -> str | None:
@@ -160,7 +259,10 @@ def scoring_status(provenance: Provenance) -> str | None:
 
 
 def cautions(fit: Fit) -> list[str]:
-    notes, readings = list(fit.warnings), fit.readings
+    notes = list(fit.warnings)
+    readings = fit.readings
     if (with_news := int((readings.n > 0).any(axis=1).sum())) < FEW_WINDOWS:
-        notes.append(f"With only {with_news} {readings.noun}s of news, the line and its band lean on the priors.")
+        notes.append(
+            f"With only {with_news} {readings.noun}s of scored news, the line and its band lean on the priors."
+        )
     return notes

@@ -11,6 +11,7 @@ from fastapi import Depends, Query
 from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.monitor import Monitor
 from tonewatch.report import charts, wording
+from tonewatch.report.events import no_events, numbered_events, with_leading
 from tonewatch.report.figures import series_rows
 from tonewatch.web.access import StoreAccess
 from tonewatch.web.pages import Name
@@ -19,7 +20,8 @@ from tonewatch.web.pages import Name
 class Index:
     def __init__(self, monitor: Monitor, **view: Any) -> None:
         self.fit, self.provenance = monitor.preview(**view)
-        self.rows = series_rows(self.fit)
+        self.events = numbered_events([("", self.fit)])
+        self.rows = series_rows(self.fit, events=self.events)
         self.made = datetime.now(UTC)
         self.groups = list(monitor.settings.groups)
         self.windows = self.fit.windows
@@ -33,7 +35,9 @@ class Index:
         except NotEnoughDataError as error:  # the days are wrong, and waiting will not help
             raise InputError(str(error)) from None
         within = pl.col("window").is_between(windows[0], windows[-1])
+        events = self.events.filter(pl.col("until") >= windows[0], pl.col("since") <= windows[-1])
         tables = {
+            "events": with_leading(events),
             "series": fit.series.filter(within),
             "changes": self._changes(windows),
             "marks": fit.marks.filter(within),
@@ -44,9 +48,10 @@ class Index:
             "windows": windows,
             "realtime": realtime,
             "headline": wording.headline(fit),
+            "no_events": no_events(fit),
             "scoring_status": wording.scoring_status(self.provenance),
             "rows": self.rows.filter(within),
-            "latest": {row["topic"]: row for row in fit.series.filter(window=windows[-1]).to_dicts()},
+            "latest": {row["topic"]: row for row in self.rows.filter(window=windows[-1]).to_dicts()},
             "card": charts.topic_card(charts.TimeAxis.of(fit.readings, len(windows)), realtime_band=realtime),
         }
 

@@ -14,16 +14,17 @@ from tonewatch.web.pages import Day, Name, Page, view
 router = APIRouter()
 
 
-@view(router, "/stories", "stories")
+@view(router, "/stories", "stories", "strands")
 def stories(access: Access, day: Day = "") -> Page:
-    """A day's stories by independent newsrooms; by default those of the newest 24 hours."""
+    """A day's running stories and their strands, by independent newsrooms; by default those of the newest 24 hours."""
 
     def front_page(monitor: Monitor, **limit: Any) -> Page:
         rows = monitor.stories(day or None, day or None, **limit)
+        strands = monitor.stories(day or None, day or None, strands=True, budget=0)
         calendar = monitor.settings.method.calendar
         moment = pl.lit(calendar.start_of(day)) if day else pl.col("last").max()
         shown = rows.select(calendar.local_day(moment)).item()
-        return Page("stories.html", {"stories": rows}, {"day": shown, "one_day": timedelta(1)})
+        return Page("stories.html", {"stories": rows, "strands": strands}, {"day": shown, "one_day": timedelta(1)})
 
     return access.work(("stories", day), front_page)
 
@@ -33,6 +34,14 @@ def story(access: Access, story: int) -> Page:
     """Each outlet's headline of one story, with its tone and link."""
     rows = access.work(("story", story), lambda monitor, **limit: monitor.story(story, **limit))
     return Page("story.html", {"headlines": rows}, {"newsrooms": rows.filter("independent")["outlet"].n_unique()})
+
+
+@view(router, "/follow/{story}", "days")
+def follow(access: Access, story: int, since: Day = "", until: Day = "") -> Page:
+    """The running story that a story belongs to, day by day."""
+    period = since or None, until or None
+    days = access.work(("follow", story, *period), lambda monitor, **limit: monitor.follow(story, *period, **limit))
+    return Page("follow.html", {"days": days}, {})
 
 
 @view(router, "/outlets", "outlets")

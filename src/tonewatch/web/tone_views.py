@@ -18,9 +18,9 @@ Phrase = Annotated[str, Query(description="A saved query's name, or any words in
 _LATEST = 5
 
 
-@view(router, "/", "series", "changes", "marks", "alerts", "stories")
+@view(router, "/", "series", "events", "changes", "marks", "alerts", "stories")
 def overview(access: Access, choice: Chosen, since: Day = "", until: Day = "") -> Page:
-    """Every topic's series, its changes, and the latest alerts. Until there is a series, the top stories."""
+    """What happened, every topic's series and changes, and the latest alerts. Before that, the top stories."""
     latest = {"alerts": alerts(access).tables["alerts"].head(_LATEST)}
     try:
         index = choice.index(access)
@@ -63,7 +63,7 @@ def window(access: Access, choice: Chosen, topic: Name = "", day: Day = "", q: P
     return Page("window.html", tables, context)
 
 
-@view(router, "/search", "series", "changes", "headlines", "marks")
+@view(router, "/search", "series", "events", "changes", "headlines", "marks")
 def search(access: Access, choice: Chosen, q: Phrase = "", since: Day = "", until: Day = "") -> Page:
     """The tone of the headlines that mention a phrase, which is not tone towards it, and those headlines."""
     tables: dict[str, pl.DataFrame] = {}

@@ -86,7 +86,9 @@ def _largest_outlets(examined: pl.DataFrame) -> list[str]:
 
 def _position_among(outlets: list[str]) -> pl.Expr:
     """All other outlets share the last position."""
-    return pl.col("outlet_key").cast(pl.Enum(outlets), strict=False).to_physical().cast(pl.Int64).fill_null(len(outlets))
+    return (
+        pl.col("outlet_key").cast(pl.Enum(outlets), strict=False).to_physical().cast(pl.Int64).fill_null(len(outlets))
+    )
 
 
 def _by_topic(rows: pl.DataFrame, topics: list[str]) -> dict[str, pl.DataFrame]:

@@ -27,7 +27,11 @@ class Forecast(NamedTuple):
 
 def change(posterior: Posterior, topic: int, earlier: int, later: int) -> Change:
     states = posterior.states(topic)
-    move = states[later] - states[earlier]
+    return summarise_move(states[later] - states[earlier])
+
+
+def summarise_move(move: Array) -> Change:
+    """From its draws."""
     p_fell = float((move < 0).mean())
     mean, lower, upper = mean_and_band(move[None])[:, 0].tolist()
     return Change(mean, lower, upper, p_fell)

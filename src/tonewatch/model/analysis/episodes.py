@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 
@@ -20,6 +21,7 @@ from tonewatch.model.attention import ARCSINE_SIGMA, Attention
 from tonewatch.model.inference.diagnostics import BAND
 from tonewatch.model.inference.posterior import Posterior
 from tonewatch.model.panel import Panel
+from tonewatch.model.readings import Readings
 
 # The chance, for each kind, that a topic in which nothing happens gets an episode anywhere in its history.
 FALSE_EPISODE_CHANCE = 0.02
@@ -76,7 +78,9 @@ class Scan:
     @classmethod
     def of(cls, panel: Panel, topic: int, sigma: float, window_days: float, fewest_articles: int = 0) -> "Scan":
         precision = panel.n[:, topic] / sigma**2
-        return cls(panel.y[:, topic], precision, panel.possible_errors(topic).T, window_days, fewest_articles / sigma**2)
+        return cls(
+            panel.y[:, topic], precision, panel.possible_errors(topic).T, window_days, fewest_articles / sigma**2
+        )
 
     @cached_property
     def span(self) -> int:
@@ -206,7 +210,27 @@ def _run_sums(values: Array, length: int) -> Array:
     return np.asarray(sliding_window_view(values, length, axis=0).sum(axis=-1))
 
 
-def tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list[Episode]:
+def episode_table(readings: Readings, posterior: Posterior) -> pl.DataFrame:
+    """Every topic's episodes of both kinds, the earliest first."""
+    window_days = readings.step.days if readings.step else 7
+    attention = readings.attention
+    attention_panel = attention.panel() if attention else None
+    windows = readings.windows["window"]
+    rows = []
+    for position, topic in enumerate(readings.topics):
+        episodes = _tone_episodes(posterior, position, window_days)
+        if attention and attention_panel:
+            episodes += _attention_episodes(attention, attention_panel, position, window_days)
+        for episode in episodes:
+            dates = {"since": windows[episode.first], "until": readings.last_day_of(windows[episode.last])}
+            rows.append(episode._asdict() | dates | {"topic": topic, "peak": windows[episode.peak]})
+    schema = {"topic": pl.String(), "kind": pl.String(), "since": windows.dtype, "until": windows.dtype}
+    schema |= dict.fromkeys(("size", "lower", "upper", "usual"), pl.Float64())
+    schema |= {"peak": windows.dtype, "z": pl.Float64()}
+    return pl.DataFrame(rows, schema).sort("since", "topic", "kind")
+
+
+def _tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list[Episode]:
     """The size is the run's mean tone less the usual."""
     panel = posterior.panel
     sigma = float(posterior.topic(topic).sigma.mean())
@@ -223,7 +247,7 @@ def tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list[
     return episodes
 
 
-def attention_episodes(attention: Attention, panel: Panel, topic: int, window_days: float) -> list[Episode]:
+def _attention_episodes(attention: Attention, panel: Panel, topic: int, window_days: float) -> list[Episode]:
     """Surges alone: a share falls when other news crowds it out, and no story of the topic's is behind that.
 
     The size is the run's share less the usual. `panel` is the attention's.

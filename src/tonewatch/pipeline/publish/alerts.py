@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
+from tonewatch.core.budget import Budget
+from tonewatch.core.errors import InputError, NotEnoughDataError, TonewatchWarning
 from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.analysis.anomalies import BASELINE_DAYS, MIN_DAYS, MIN_WINDOWS, credible_move, volume_spike
 from tonewatch.model.analysis.checks import FORECAST_DRAWS
@@ -26,6 +27,7 @@ from tonewatch.tables.inputs import ALL
 
 # The last window or day may have ended between two looks.
 _LOOK_BACK = 2
+LONGEST_REPLAY = timedelta(366)
 
 
 class Alert(NamedTuple):
@@ -59,17 +61,44 @@ class Watched(NamedTuple):
 def raise_new_alerts(indexer: Indexer) -> None:
     """Store the alerts that the data now supports."""
     found = list(_silences(Registry(indexer.database)))
-    with suppress(NotEnoughDataError), warnings.catch_warnings(action="ignore", category=TonewatchWarning):
-        found += _moves_and_spikes(indexer)
+    found += _look(indexer, None)
     if found:
-        rows = pl.DataFrame(found, Alert._fields, orient="row", infer_schema_length=None)
         with indexer.database.transaction(write=True) as connection:
-            raise_alerts(connection, rows.with_columns(key=pl.Series(alert.key for alert in found)))
+            raise_alerts(connection, _table(found))
 
 
-def _moves_and_spikes(indexer: Indexer) -> list[Alert]:
+def replay_alerts(indexer: Indexer, first: date, last: date, budget: Budget) -> pl.DataFrame:
+    """What a look at the start of each of these days would have raised, the newest first. Nothing is stored or sent.
+
+    Silences are not among them, since a source's past health is not kept.
+    """
+    if not timedelta(0) <= last - first <= LONGEST_REPLAY:
+        raise InputError(f"A replay runs forward over at most {LONGEST_REPLAY.days} days, not from {first} to {last}.")
+    tables = []
+    for day in pl.date_range(first, last, eager=True):
+        if tables and budget.left <= 0:
+            warnings.warn(f"The budget ended the replay before {day}.", TonewatchWarning, stacklevel=3)
+            break
+        tables.append(_table(_look(indexer, day)).with_columns(raised=indexer.method.calendar.start_of(day)))
+    first_raised = pl.concat(tables).unique("key", keep="first", maintain_order=True)
+    return first_raised.sort("raised", "day", "key", descending=True)
+
+
+def _table(alerts: list[Alert]) -> pl.DataFrame:
+    schema = dict.fromkeys(Alert._fields, pl.String()) | dict.fromkeys(("found", "expected"), pl.Float64())
+    keys = pl.Series([alert.key for alert in alerts], dtype=pl.String)
+    return pl.DataFrame(alerts, schema, orient="row").with_columns(key=keys)
+
+
+def _look(indexer: Indexer, as_of: date | None) -> list[Alert]:
+    with suppress(NotEnoughDataError), warnings.catch_warnings(action="ignore", category=TonewatchWarning):
+        return _moves_and_spikes(indexer, as_of)
+    return []
+
+
+def _moves_and_spikes(indexer: Indexer, as_of: date | None) -> list[Alert]:
     now = datetime.now(UTC)
-    whole = indexer.sums(View())
+    whole = indexer.sums(View(as_of=as_of))
     volumes = _topic_volumes(whole) if indexer.scorers.topics else {Watched(ALL, False): _whole_volume(whole)}
     with indexer.database.transaction() as connection:
         queries = search.saved(connection)
@@ -77,10 +106,10 @@ def _moves_and_spikes(indexer: Indexer) -> list[Alert]:
     found: list[Alert] = []
     for query in [None, *queries]:
         with suppress(NotEnoughDataError):
-            evidence = indexer.material(View(query=query)).evidence
+            evidence = indexer.material(View(query=query, as_of=as_of)).evidence
             if query:
                 volumes[Watched(query.name, True)] = _whole_volume(evidence.sums)
-            readings, _ = evidence.readings(now, None).fittable()
+            readings, _ = evidence.readings(now, as_of).fittable()
             found += _moves(readings, indexer.method, is_query=query is not None)
     today = pl.select(indexer.method.calendar.local_day(pl.lit(now))).item()
     return [*found, *_spikes(whole.articles.filter(pl.col("day") <= today), volumes)]

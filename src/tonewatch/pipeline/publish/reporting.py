@@ -36,8 +36,10 @@ def preview(indexer: Indexer, view: View) -> Published:
     return Published(fit, _provenance(indexer, view, fit))
 
 
-def publish(indexer: Indexer, view: View, out: Path, outside: pl.DataFrame | None, *, paper: bool) -> Published:
-    others = _companion_views(indexer, view)
+def publish(indexer: Indexer, views: list[View], out: Path, outside: pl.DataFrame | None, *, paper: bool) -> Published:
+    """The first view is the report's subject, and any others stand beside it."""
+    view, *others = views
+    others += _companion_views(indexer, view)
     indexer.load([view, *others])
     fit, provenance = preview(indexer, view)
     vintage = _keep_vintage(indexer, view, fit)
@@ -86,8 +88,30 @@ def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
         tone=_described(scorers.tone_scorer, scorers.tone),
         topic=_described(scorers.topic_scorer, topic_question) if has_topics else None,
         descriptions=indexer.settings.topics if has_topics and scorers.topic_scorer.reads_text else {},
-        subject=view.description,
+        subject=_subject(indexer, view),
     )
+
+
+def _subject(indexer: Indexer, view: View) -> str:
+    """A query is told with its terms, unless its name is all there is to it."""
+    if not view.query:
+        return view.description
+    with indexer.database.transaction() as connection:
+        query = search.named(connection, view.query)
+    subject = view.description
+    if query.terms and list(query.terms) != [query.name]:
+        subject += f" They hold any of: {'; '.join(query.terms)}."
+    if query.exclude:
+        subject += f" They hold none of: {'; '.join(query.exclude)}."
+    return subject
+
+
+def source_line(provenance: Provenance, fit: Fit) -> str:
+    """For a chart. A query's counts are of its matches, which would mislead beside other series."""
+    scorer = f"tone by {provenance.tone.model}" if provenance.tone else ""
+    if "all_articles" in fit.readings.windows:
+        return f"headlines in {provenance.source}, {scorer}"
+    return f"{provenance.articles:,} headlines in {provenance.source}, {scorer}"
 
 
 def _described(scorer: Scorer, question: Question) -> ScorerInfo:

@@ -15,7 +15,9 @@ async function draw(element, spec, rows) {
 
 function needsDrawing(element, width) {
   const state = `${width} ${night.matches}`;
-  return element.drawn !== state && (element.drawn = state);
+  if (element.drawn === state) return false;
+  element.drawn = state;
+  return true;
 }
 
 async function drawCards() {
@@ -24,8 +26,11 @@ async function drawCards() {
     const spec = read("card");
     const width = element.parentElement.clientWidth - 32 - AXIS_WIDTH;
     if (!needsDrawing(element, width)) continue;
+    const own = tables[rows]?.get(topic) ?? read(rows);
+    const hasAttention = own.some((row) => row.attention !== null);
+    spec.vconcat = spec.vconcat.filter((panel) => hasAttention || panel.name !== "attention");
     for (const panel of spec.vconcat) panel.width = width;
-    await draw(element, spec, tables[rows]?.get(topic) ?? read(rows));
+    await draw(element, spec, own);
     element.embedded.view.addEventListener("click", (_, item) => {
       if (href && item?.datum?.window) location.assign(`${href}&day=${item.datum.window}`);
     });

@@ -1,0 +1,70 @@
+"""Events in plain words, numbered as the charts label them."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from tonewatch.model.analysis.episodes import FEWEST_WINDOWS
+from tonewatch.model.fit import Fit
+from tonewatch.report.wording import signed, window_label
+from tonewatch.tables.inputs import ALL
+
+# A page opens with this many, and folds the rest away.
+LEADING_EVENTS = 10
+
+
+def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
+    """The events of these fits in one order, with `subject, number, is_leading, when, text`.
+
+    Each fit comes with its `subject`, which stands in place of its topic's name unless it is empty.
+    """
+    tables = (fit.events.with_columns(subject=pl.lit(subject)) for subject, fit in fits)
+    events = pl.concat(tables, how="vertical_relaxed").sort("since", maintain_order=True)
+    rows = events.to_dicts()
+    return events.with_columns(
+        number=pl.int_range(1, pl.len() + 1),
+        when=pl.Series([span_label(event["since"], event["until"]) for event in rows], dtype=pl.String),
+        text=pl.Series([event_sentence(event) for event in rows], dtype=pl.String),
+    ).pipe(with_leading)
+
+
+def with_leading(events: pl.DataFrame) -> pl.DataFrame:
+    return events.with_columns(is_leading=pl.col("z").rank("ordinal", descending=True) <= LEADING_EVENTS)
+
+
+def span_label(since: date | int, until: date | int) -> str:
+    if since == until:
+        return window_label(since)
+    if isinstance(since, date) and isinstance(until, date) and since.year == until.year:
+        start = f"{since.day}" if since.month == until.month else f"{since.day} {since:%b}"
+        return f"{start} to {window_label(until)}"
+    return f"{window_label(since)} to {window_label(until)}"
+
+
+def event_sentence(event: dict[str, Any]) -> str:
+    name = event["subject"] or event["topic"]
+    if name in (ALL, "overall"):
+        name = "all headlines"
+    usual = event["usual"]
+    level = usual + event["size"]
+    if event["kind"] == "attention":
+        digits = 1 if level >= 0.01 else 2
+        size, lower, upper = (f"{100 * event[column]:z.{digits}f}" for column in ("size", "lower", "upper"))
+        return (
+            f"Attention to {name} rose to {level:.{digits}%} of the news from a usual {usual:.{digits}%}, "
+            f"by {size} points ({lower} to {upper})."
+        )
+    direction = "fell" if event["size"] < 0 else "rose"
+    return (
+        f"The tone of {name} {direction} to {signed(level)} from a usual {signed(usual)}, "
+        f"by {signed(event['size'])} ({signed(event['lower'])} to {signed(event['upper'])})."
+    )
+
+
+def no_events(fit: Fit) -> str:
+    noun = fit.readings.noun
+    if (fit.readings.n > 0).any(axis=1).sum() < FEWEST_WINDOWS:
+        return f"Events need {FEWEST_WINDOWS} {noun}s of news, to know what is usual."
+    return f"No {noun} stands out from those before it."
