@@ -35,6 +35,9 @@ def monitor(engine):
         yield opened
 
 
+EFFECTS = "SELECT " + " + ".join(
+    f"(SELECT count(*) FROM {name})" for name in ("claims", "claimed_scores", "moves", "additions")
+)
 ROW = st.tuples(
     st.sampled_from(["2024-01-07", "2024-01-07 21:00", "2024-01-08 02:00"]),
     st.sampled_from(["", "Courier"]),
@@ -58,12 +61,21 @@ def test_undoing_retraces_every_step(steps):
         for name, table, options, scores in steps:
             before = contents(monitor)
             text = "date,outlet,title,stars\n" + "\n".join(map(",".join, table))
-            if not add(monitor, name, text, **options, **scores).unchanged:
+            effects = query(monitor, EFFECTS)
+            add(monitor, name, text, **options, **scores)
+            if query(monitor, EFFECTS) != effects:
                 history.append(before)
         for before in reversed(history):
             monitor.sources.undo()
             assert contents(monitor) == before
         assert monitor.sources.all() == []
+
+
+def test_a_repeat_that_changed_nothing_is_not_the_last_import(monitor):
+    add(monitor, "a.csv", "date,title\n2024-01-01,One")
+    add(monitor, "b.csv", "date,title\n2024-01-01,Two")
+    add(monitor, "a.csv", "date,title\n\n2024-01-01,One")
+    assert (monitor.sources.undo().removed, rows(monitor, "title")) == (1, [("One",)])
 
 
 def test_what_another_file_brought_stays_with_its_own_score(monitor):

@@ -14,6 +14,7 @@ from tonewatch.store.schema.collecting import additions, articles, claimed_score
 from tonewatch.store.schema.scoring import questions, scores
 from tonewatch.store.scores import id_of
 
+_EFFECTS = (claims, claimed_scores, moves, additions)
 _IS_CLAIMED = claims.c.article == articles.c.identity
 IS_SCORED = (claims.c.key == claimed_scores.c.key) & (claims.c.source_id == claimed_scores.c.source_id)
 
@@ -140,6 +141,11 @@ def respell_topic(connection: Connection, question_id: int, spelling: str) -> No
     connection.execute(update(questions).filter_by(id=question_id).values(prompt=spelling))
 
 
+def has_effect(connection: Connection, import_ids: pl.Series) -> bool:
+    queries = (select(table.c.import_id).where(among(connection, table.c.import_id, import_ids)) for table in _EFFECTS)
+    return any(connection.scalar(query.limit(1)) for query in queries)
+
+
 def forget(connection: Connection, import_ids: pl.Series) -> pl.Series:
     """Delete all record of imports. Returns the identities of the articles that they claimed or scored."""
 
@@ -152,7 +158,7 @@ def forget(connection: Connection, import_ids: pl.Series) -> pl.Series:
     # A saved feed's sightings are under the same identities as its claims.
     own = (claims.c.key == sightings.c.article) & (claims.c.source_id == sightings.c.source_id)
     connection.execute(delete(sightings).where(select(claims.c.key).where(own, of_these(claims)).exists()))
-    for table in (claims, claimed_scores, moves, additions):
+    for table in _EFFECTS:
         connection.execute(delete(table).where(of_these(table)))
     connection.execute(delete(imports).where(among(connection, imports.c.id, import_ids)))
     # Another file may hold a summary or a body that has just been taken back.

@@ -19,6 +19,12 @@ _CHUNK = 100_000
 def undo(connection: Connection, name: str | None) -> Undone:
     locations = {source["id"]: source["location"] for source in sources.listed(connection)}
     undone = _chosen(imports.listed(connection), locations, name)
+    # Reading a file again to no effect, as a scheduled run may, must not stand between the user and the import.
+    repeats = []
+    while _is_idle_repeat(connection, undone):
+        repeats += undone
+        imports.forget(connection, pl.Series([each.id for each in undone]))
+        undone = _chosen(imports.listed(connection), locations, name)
     ids = pl.Series([each.id for each in undone])
 
     for (field,), added in imports.additions_of(connection, ids).group_by("field"):
@@ -36,7 +42,7 @@ def undo(connection: Connection, name: str | None) -> Undone:
     outlets = {each.source_id: each.outlet for each in remaining}
     states = [
         {"source": source, "status": "active" if source in outlets else "removed", "outlet": outlets.get(source)}
-        for source in (each.source_id for each in undone)
+        for source in {each.source_id for each in undone + repeats}
     ]
     sources.change(connection, states)
     return Undone(
@@ -61,6 +67,13 @@ def _chosen(made: list[Import], locations: dict[int, str], name: str | None) -> 
         of_what = "" if name is None else " of that file. `tonewatch sources` lists the files and their ids"
         raise InputError(f"There is no import to undo{of_what}.")
     return [each for each in made if each.command == made[-1].command]
+
+
+def _is_idle_repeat(connection: Connection, chosen: list[Import]) -> bool:
+    first_ids = {each.source_id: each.id for each in reversed(imports.listed(connection))}
+    if any(first_ids[each.source_id] == each.id for each in chosen):
+        return False
+    return not imports.has_effect(connection, pl.Series([each.id for each in chosen]))
 
 
 def _move_back(connection: Connection, moves: pl.DataFrame) -> pl.DataFrame:
