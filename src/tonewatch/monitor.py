@@ -239,6 +239,7 @@ class Monitor:
         standardise: bool = False,
         compare: Any = None,
         title: str | None = None,
+        source: str | None = None,
         budget: Limit = None,
         progress: OnProgress = ignore_progress,
         **view: Any,
@@ -256,7 +257,6 @@ class Monitor:
         first = preview(indexer, views[0])
         fits = [first.fit, *map(indexer.fit, views[1:])]
         names += [fit.topics[0] for fit, chosen in zip(fits, views, strict=True) if chosen.query]
-        source = source_line(first.provenance, first.fit)
         return write_chart(
             fits,
             out,
@@ -265,7 +265,7 @@ class Monitor:
             standardise=standardise,
             compare=compare,
             title=title,
-            source=source,
+            source=source or source_line(first.provenance, first.fit),
         )
 
     def robustness(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> pl.DataFrame:

@@ -28,7 +28,8 @@ def test_charts_are_valid_vega_lite(fit):
     for spec in [
         *specs,
         charts.topic_card(charts.TimeAxis(True, 20, 140)),
-        charts.topic_card(charts.TimeAxis(False, 20, 20)),
+        charts.topic_card(charts.TimeAxis(False, 1, 1), realtime_band=True),
+        charts.overlay(charts.TimeAxis(True, 20, 140), ["a", "b"], title="T", unit="u", is_share=True, notes=["n"]),
     ]:
         assert altair.Chart.from_dict(spec, validate=True).to_dict()["data"] == {"name": "rows"}
 
@@ -43,16 +44,14 @@ def test_the_report_draws_offline_in_a_real_browser(fit, width, browser):
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.goto(Path("out/report.html").absolute().as_uri())
     card = page.locator("section").filter(has_text="rising")
-    card.locator(".mark-area path").wait_for()
-    assert [layer.locator("path").count() for layer in card.locator(".mark-symbol").all()] == [
-        19,
-        2,
-    ]  # readings, outages
-    assert card.locator(".mark-line path").count() == 1
+    card.locator(".mark-area path").first.wait_for()
+    readings, outages, *_ = (layer.locator("path").count() for layer in card.locator(".mark-symbol").all())
+    assert (readings, outages) == (19, 2)
+    assert card.locator(".mark-line path").count() == 2  # tone and attention
     assert page.locator("section h3").all_inner_texts() == [HOSTILE, "rising"]
-    assert page.locator(".tag").all_inner_texts() == ["no detectable movement", "moved"]
+    assert page.locator(".tag").all_inner_texts() == ["no detectable movement", "tone moved"]
     assert "which is unfinished" in page.inner_text("main")
-    card.locator("svg").hover()
+    card.locator("svg").hover(position={"x": 150, "y": 60})
     assert "90% band" in page.inner_text("#vg-tooltip-element")
     page.click("#figures summary")
     page.locator("[data-figure=figure-6-traces] svg").wait_for()

@@ -17,7 +17,7 @@ from helpers import cli, news
 from tonewatch.web import access
 from tonewatch.web.app import create_app
 
-VIEWS = ["/", "/window", "/search", "/stories", "/story/1", "/outlets", "/sources", "/alerts", "/method"]
+VIEWS = ["/", "/window", "/search", "/stories", "/story/1", "/follow/1", "/outlets", "/sources", "/alerts", "/method"]
 TOKEN = "a-long-enough-secret"
 
 
@@ -86,7 +86,7 @@ def test_downloads_run_no_formulas_and_json_keeps_the_text(client):
         ("/?group=nobody", 400, "no group"),
         ("/window?topic=war", 400, "no topic"),
         ("/story/99999999999999999999999", 400, "no story"),
-        ("/search?q=%22%3F", 400, "letter or digit"),
+        ("/search?q=%3F", 400, "letter or digit"),
         ("/nowhere", 404, "Not Found"),
     ],
 )

@@ -62,12 +62,13 @@ def chart(
     ] = "tone",
     standardise: Annotated[bool, typer.Option("--standardise", help="In standard deviations from the mean.")] = False,
     title: Annotated[str | None, typer.Option(help="In place of the measure's name.", show_default=False)] = None,
+    source: Annotated[str | None, typer.Option(help="What the source line says the news is.")] = None,
     compare: Compare = None,
     budget: BudgetFlag = None,
 ) -> None:
     """One chart of topics and queries, with a legend, numbered events and a source line."""
     limit = command_budget(budget)
-    drawing = {"measure": measure, "standardise": standardise, "title": title, "compare": compare}
+    drawing = {"measure": measure, "standardise": standardise, "title": title, "source": source, "compare": compare}
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         monitor.chart(out, names or (), budget=limit, progress=progress, **(drawing | view))
     note(f"Wrote {out}.")

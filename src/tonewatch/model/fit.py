@@ -1,6 +1,7 @@
 """A fitted index."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -266,16 +267,25 @@ class Fit:
 
     def _headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
         """For each search, what is known of its headline: nothing, where the articles have none."""
-        return [self._headline(search) for search in searches]
+        topics_by_window = defaultdict(set)
+        for search in searches:
+            topics_by_window[search.peak].add(search.topic)
+            topics_by_window[search.usual].add(search.topic)
+        counted = {}
+        for window, topics in topics_by_window.items():
+            rows = self._scored_articles(pl.Series([window]), topics)
+            if rows is None or "title" not in rows:
+                return [{} for _ in searches]
+            is_wanted = is_counted(self.method.threshold) & pl.col("topic").is_in(topics)
+            counted[window] = earliest_first(rows.filter(is_wanted))
 
-    def _headline(self, search: HeadlineSearch) -> dict[str, Any]:
-        rows = self._scored_articles(pl.Series(sorted({search.peak, search.usual})), search.topic)
-        if rows is None or "title" not in rows:
-            return {}
-        counted = earliest_first(rows.filter(is_counted(self.method.threshold), topic=search.topic))
-        during = counted.filter(window=search.peak)
-        row = leading_headline(during, counted.filter(window=search.usual), search.direction)
-        return {} if row is None else {name: during[name][row] for name in _HEADLINE_COLUMNS if name in during}
+        headlines = []
+        for search in searches:
+            during = counted[search.peak].filter(topic=search.topic)
+            row = leading_headline(during, counted[search.usual].filter(topic=search.topic), search.direction)
+            headline = {} if row is None else during.row(row, named=True)
+            headlines.append({name: headline[name] for name in _HEADLINE_COLUMNS if name in headline})
+        return headlines
 
     def change(self, since: Window | None = None, until: Window | None = None) -> pl.DataFrame:
         """Each topic's move between two windows, by default the last two, and the probability that tone fell.
@@ -384,8 +394,8 @@ class Fit:
         labels = (pl.lit(window).alias(name) for name, window in windows.items())
         return table.select(self.movement["topic"], *labels, pl.all(), self.movement["moved"])
 
-    def _scored_articles(self, windows: pl.Series, topic: str | None = None) -> pl.DataFrame | None:
-        """The rows that were summed in these windows, if they can be had. With a topic, others may be left out."""
+    def _scored_articles(self, windows: pl.Series, topics: Collection[str] = ()) -> pl.DataFrame | None:
+        """The rows that were summed in these windows, if they can be had. With topics, others may be left out."""
         return None if self.articles is None else self.articles.filter(pl.col("window").is_in(windows.implode()))
 
     def _counted_articles(self, positions: Sequence[int]) -> pl.DataFrame:

@@ -62,7 +62,8 @@ def write_chart(
     if measure == "tone" and not standardise:
         drawn = drawn.with_columns(pl.col(VALUE_COLUMNS).clip(*wording.tone_limits(*fits)))
     events = _labelled_events(fits, names, measure)
-    drawn = drawn.join(events.select("topic", "number", window="peak"), on=["topic", "window"], how="left")
+    labels = events.select("topic", "number", window="peak", place=pl.int_range(pl.len()).over("peak"))
+    drawn = drawn.join(labels, on=["topic", "window"], how="left")
     notes = [_event_note(event) for event in events.to_dicts()]
     if compare is not None:
         outside = outside_series(compare)
@@ -120,7 +121,7 @@ def _event_note(event: dict[str, Any]) -> str:
 
 
 def _source_line(fit: Fit, source: str) -> str:
-    line = f"Source: {source}; Tonewatch." if source else "Source: Tonewatch."
+    line = f"Source: Tonewatch, from {source}." if source else "Source: Tonewatch."
     if fit.as_of:
         line += f" As of {wording.window_label(fit.as_of)}."
     return f"{line} Shading is the 90% band."

@@ -154,6 +154,9 @@ def _event_numbers(field: str, x: Spec, y: Spec) -> list[Spec]:
     """A ringed number on the line, which a list beside the chart explains."""
     ring = {"type": "point", "size": 230, "fill": _PAPER, "stroke": INK, "strokeWidth": 1, "opacity": 1, "aria": False}
     text = {"type": "text", "color": INK, "fontSize": 10, "fontWeight": "bold", "dy": 0.5}
+    offset = {"expr": "17 * (datum.place || 0)"}  # of the numbers that share a window
+    ring["xOffset"] = offset
+    text["dx"] = offset
     return [
         _where_known(field, {"mark": ring, "encoding": {"x": x, "y": y}}),
         _where_known(field, {"mark": text, "encoding": {"x": x, "y": y, "text": {"field": field}}}),
@@ -297,6 +300,7 @@ def overlay(
         "height": 320,
         "layer": [band, line, outside, *_event_numbers("number", x, y("value"))],
     }
+    under_title = {"scale": {"color": "independent"}}
     footer = {
         "text": list(notes),
         "orient": "bottom",
@@ -307,7 +311,9 @@ def overlay(
         "color": SOFT_INK,
         "offset": 14,
     }
-    return _chart({"transform": axis.transform, "title": footer, "vconcat": [plot], "padding": 16})
+    return _chart(
+        {"transform": axis.transform, "title": footer, "vconcat": [plot], "padding": 16, "resolve": under_title}
+    )
 
 
 def _by_topic(axis: TimeAxis, panel: Spec, resolve: Spec) -> Spec:

@@ -12,7 +12,7 @@ from tonewatch.report.wording import signed, window_label
 from tonewatch.tables.inputs import ALL
 
 # A page opens with this many, and folds the rest away.
-LEADING_EVENTS = 10
+LEADING_EVENTS = 12
 
 
 def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
@@ -31,7 +31,19 @@ def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
 
 
 def with_leading(events: pl.DataFrame) -> pl.DataFrame:
-    return events.with_columns(is_leading=pl.col("z").rank("ordinal", descending=True) <= LEADING_EVENTS)
+    """The strongest lead, but one affair takes one place, however many series it moved."""
+    leading: list[dict[str, Any]] = []
+    for event in events.sort("z", descending=True, maintain_order=True).iter_rows(named=True):
+        if len(leading) < LEADING_EVENTS and not any(_is_one_affair(event, other) for other in leading):
+            leading.append(event)
+    return events.with_columns(is_leading=pl.col("number").is_in([event["number"] for event in leading]))
+
+
+def _is_one_affair(event: dict[str, Any], other: dict[str, Any]) -> bool:
+    overlap = event["since"] <= other["until"] and other["since"] <= event["until"]
+    same_series = (event["subject"], event["topic"]) == (other["subject"], other["topic"])
+    same_story = event["story"] is not None and event["story"] == other["story"]
+    return bool(overlap and (same_series or same_story))
 
 
 def span_label(since: date | int, until: date | int) -> str:
@@ -53,13 +65,13 @@ def event_sentence(event: dict[str, Any]) -> str:
         digits = 1 if level >= 0.01 else 2
         size, lower, upper = (f"{100 * event[column]:z.{digits}f}" for column in ("size", "lower", "upper"))
         return (
-            f"Attention to {name} rose to {level:.{digits}%} of the news from a usual {usual:.{digits}%}, "
-            f"by {size} points ({lower} to {upper})."
+            f"Attention to {name} was high: {level:.{digits}%} of the news against a usual {usual:.{digits}%}, "
+            f"or {size} points more ({lower} to {upper})."
         )
-    direction = "fell" if event["size"] < 0 else "rose"
+    direction = "low" if event["size"] < 0 else "high"
     return (
-        f"The tone of {name} {direction} to {signed(level)} from a usual {signed(usual)}, "
-        f"by {signed(event['size'])} ({signed(event['lower'])} to {signed(event['upper'])})."
+        f"The tone of {name} was {direction}: {signed(level)} against a usual {signed(usual)}, "
+        f"a gap of {signed(event['size'])} ({signed(event['lower'])} to {signed(event['upper'])})."
     )
 
 

@@ -69,7 +69,7 @@ def leads_and_lags(readings: pl.DataFrame, external: pl.DataFrame) -> pl.DataFra
     """`topic, lead, windows, correlation, distinct` of changes in `value` with the other's `lead` windows later.
 
     The values must be unsmoothed, since a smoothed line knows the future and would seem to lead. `distinct` says that
-    chance would give so large a correlation, at any of the leads, less than once in ten.
+    chance would give so large a correlation, at any lead of any topic, less than once in twenty.
     """
     leads = range(-LONGEST_LEAD, LONGEST_LEAD + 1)
     both = readings.join(external, on="window", how="left", maintain_order="left")
@@ -87,5 +87,5 @@ def leads_and_lags(readings: pl.DataFrame, external: pl.DataFrame) -> pl.DataFra
         tables.append(summary.with_columns(lead=pl.lit(lead, pl.Int64)))
     freedom = (pl.col("windows").cast(pl.Float64) - 4).clip(0) / pl.col("inflation")
     z = pl.col("correlation").abs().clip(0, _NEARLY_ONE).arctanh() * freedom.sqrt()
-    distinct = (z >= -ndtri(0.05 / len(leads))).fill_null(False)
+    distinct = (z >= -ndtri(0.025 / (len(leads) * readings["topic"].n_unique()))).fill_null(False)
     return pl.concat(tables).select("topic", "lead", "windows", "correlation", distinct=distinct).sort("topic", "lead")

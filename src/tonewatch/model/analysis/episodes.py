@@ -73,13 +73,18 @@ class Scan:
     precision: Array  # 0 in a window without news
     errors: Array  # (windows, draws) of the adjustments' errors
     window_days: float
+    ends_unfinished: bool
     least_precision: float = 0.0  # of a run
 
     @classmethod
-    def of(cls, panel: Panel, topic: int, sigma: float, window_days: float, fewest_articles: int = 0) -> "Scan":
-        precision = panel.n[:, topic] / sigma**2
+    def of(cls, panel: Panel, topic: int, sigma: float, readings: Readings, fewest_articles: int = 0) -> "Scan":
         return cls(
-            panel.y[:, topic], precision, panel.possible_errors(topic).T, window_days, fewest_articles / sigma**2
+            y=panel.y[:, topic],
+            precision=panel.n[:, topic] / sigma**2,
+            errors=panel.possible_errors(topic).T,
+            window_days=readings.step.days if readings.step else 7,
+            ends_unfinished=not readings.windows["complete"][-1],
+            least_precision=fewest_articles / sigma**2,
         )
 
     @cached_property
@@ -87,10 +92,22 @@ class Scan:
         """How many windows make the usual level."""
         return min(len(self.y), max(FEWEST_WINDOWS, round(USUAL_DAYS / self.window_days)))
 
+    @property
+    def _first_with_history(self) -> int:
+        return max(FEWEST_WINDOWS, self.span // 2)
+
     def earlier(self, values: Array) -> Array:
-        """(windows, ..., span): what came before each window. The first windows share the first span."""
-        first = (np.arange(len(self.y)) - self.span).clip(min=0)
-        return np.asarray(sliding_window_view(values, self.span, axis=0)[first])
+        """For each window, a row of the values that make its usual level, padded with NaN.
+
+        They are those of the span before it. The first windows have too little before them, and share the first two
+        spans, of which an episode of their own can be no more than half.
+        """
+        window = np.arange(len(self.y))[:, None]
+        positions = np.arange(min(len(self.y), 2 * self.span))
+        has_history = window >= self._first_with_history
+        before = window - 1 - positions
+        is_used = ~has_history | ((before >= 0) & (positions < self.span))
+        return np.where(is_used, values[np.where(has_history, before.clip(min=0), positions)], np.nan)
 
     @cached_property
     def _variance(self) -> Array:
@@ -110,8 +127,8 @@ class Scan:
 
     @cached_property
     def usual_weights(self) -> Array:
-        """(windows, span), summing to 1 unless the span has no news."""
-        weights = self.earlier(np.nan_to_num(1 / (self._variance + self.ordinary_variance)))
+        """Of `earlier` values. A row sums to 1, unless its windows have no news."""
+        weights = np.nan_to_num(self.earlier(1 / (self._variance + self.ordinary_variance)))
         return ratio(weights, weights.sum(axis=1, keepdims=True))
 
     @cached_property
@@ -126,11 +143,14 @@ class Scan:
 
     @cached_property
     def usual_variance(self) -> Array:
-        return np.asarray((self.usual_weights**2 * self.earlier(np.nan_to_num(self._variance))).sum(axis=1))
+        return np.asarray(np.nansum(self.usual_weights**2 * self.earlier(self._variance), axis=1))
+
+    def usual_mean(self, values: Array) -> Array:
+        return np.asarray(np.nansum(self.usual_weights * self.earlier(values), axis=1))
 
     @cached_property
     def _usual_errors(self) -> Array:
-        by_draw = [(self.earlier(draw) * self.usual_weights).sum(axis=1) for draw in self.errors.T]
+        by_draw = [self.usual_mean(draw) for draw in self.errors.T]
         return np.stack(by_draw, axis=1)
 
     def contrasts(self, length: int) -> Contrasts:
@@ -143,9 +163,10 @@ class Scan:
         is_testable = precision > self.least_precision
         noise = 1 / np.where(is_testable, precision, np.nan)
         variance = noise + self.usual_variance[:count] + adjustment_variance
-        # Part of a window swings more than the whole.
-        thinness = np.maximum(1, noise / np.nanmedian(self._variance))
-        return Contrasts(departure, variance, self.ordinary_variance * thinness)
+        ordinary_variance = np.full(count, self.ordinary_variance)
+        if self.ends_unfinished:  # part of a window swings more than the whole
+            ordinary_variance[-1] *= max(1, noise[-1] / np.nanmedian(self._variance))
+        return Contrasts(departure, variance, ordinary_variance)
 
     def runs(self, signs: tuple[int, ...]) -> list[Run]:
         """The runs that chance does not explain, in order."""
@@ -154,7 +175,7 @@ class Scan:
             return []
         longest = min(_LONGEST_SCAN_DAYS / self.window_days, self.span / 2)
         lengths = [2**power for power in range(1 + int(math.log2(max(1, longest))))]
-        # Bonferroni's bound, where runs of each length count as often as they fit side by side.
+        # Bonferroni's bound, in which longer runs count for less, since they overlap.
         tests = len(signs) * sum(observed / math.sqrt(length) for length in lengths)
         critical = -ndtri(FALSE_EPISODE_CHANCE / tests)
         candidates = []
@@ -184,7 +205,9 @@ class Scan:
         is_out = (self.standing(run) >= _Z_BAND) & ~taken & np.isfinite(self.usual)
         start = run.start
         stop = run.stop
-        while start > 0 and is_out[start - 1] and stop - start < self.span:
+        # A start among the first windows would bring another usual level than the one that the run stands out from.
+        earliest = self._first_with_history if start >= self._first_with_history else 0
+        while start > earliest and is_out[start - 1] and stop - start < self.span:
             start -= 1
         while stop < len(self.y) and is_out[stop] and stop - start < self.span:
             stop += 1
@@ -212,15 +235,14 @@ def _run_sums(values: Array, length: int) -> Array:
 
 def episode_table(readings: Readings, posterior: Posterior) -> pl.DataFrame:
     """Every topic's episodes of both kinds, the earliest first."""
-    window_days = readings.step.days if readings.step else 7
     attention = readings.attention
     attention_panel = attention.panel() if attention else None
     windows = readings.windows["window"]
     rows = []
     for position, topic in enumerate(readings.topics):
-        episodes = _tone_episodes(posterior, position, window_days)
+        episodes = _tone_episodes(posterior, position, readings)
         if attention and attention_panel:
-            episodes += _attention_episodes(attention, attention_panel, position, window_days)
+            episodes += _attention_episodes(attention, attention_panel, position, readings)
         for episode in episodes:
             dates = {"since": windows[episode.first], "until": readings.last_day_of(windows[episode.last])}
             rows.append(episode._asdict() | dates | {"topic": topic, "peak": windows[episode.peak]})
@@ -230,7 +252,7 @@ def episode_table(readings: Readings, posterior: Posterior) -> pl.DataFrame:
     return pl.DataFrame(rows, schema).sort("since", "topic", "kind")
 
 
-def _tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list[Episode]:
+def _tone_episodes(posterior: Posterior, topic: int, readings: Readings) -> list[Episode]:
     """The size is the run's mean tone less the usual."""
     panel = posterior.panel
     sigma = float(posterior.topic(topic).sigma.mean())
@@ -238,7 +260,7 @@ def _tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list
     if panel.measured_precision[topic]:
         sigma = max(sigma, math.exp(panel.measured_log_sigma[topic]))
         fewest_articles = _FEWEST_ARTICLES
-    scan = Scan.of(panel, topic, sigma, window_days, fewest_articles)
+    scan = Scan.of(panel, topic, sigma, readings, fewest_articles)
     episodes = []
     for run in scan.runs(signs=(-1, 1)):
         departure, variance, _ = scan.contrasts(run.stop - run.start)
@@ -247,12 +269,12 @@ def _tone_episodes(posterior: Posterior, topic: int, window_days: float) -> list
     return episodes
 
 
-def _attention_episodes(attention: Attention, panel: Panel, topic: int, window_days: float) -> list[Episode]:
+def _attention_episodes(attention: Attention, panel: Panel, topic: int, readings: Readings) -> list[Episode]:
     """Surges alone: a share falls when other news crowds it out, and no story of the topic's is behind that.
 
     The size is the run's share less the usual. `panel` is the attention's.
     """
-    scan = Scan.of(panel, topic, ARCSINE_SIGMA, window_days)
+    scan = Scan.of(panel, topic, ARCSINE_SIGMA, readings)
     share = np.nan_to_num(attention.share[:, topic])
     episodes = []
     for run in scan.runs(signs=(1,)):
@@ -260,7 +282,7 @@ def _attention_episodes(attention: Attention, panel: Panel, topic: int, window_d
         weights = attention.articles[within, topic] / attention.articles[within, topic].sum()
         angle = float(scan.usual[run.start])
         # Anscombe's scale adds 3/8 of an article, which would show in a share that is usually nothing.
-        usual_articles = float(scan.earlier(attention.articles[:, topic])[run.start] @ scan.usual_weights[run.start])
+        usual_articles = float(scan.usual_mean(attention.articles[:, topic])[run.start])
         usual = max(0.0, (math.sin(angle) ** 2 * (usual_articles + 3 / 4) - 3 / 8) / usual_articles)
         variance = weights**2 @ np.nan_to_num(attention.variance[within, topic])
         variance += scan.usual_variance[run.start] * math.sin(2 * angle) ** 2

@@ -79,4 +79,7 @@ def _stamps(sums: Sums, fit: Fit) -> dict[date, str]:
     interval = fit.method.calendar.step.interval
     ends = fit.readings.windows.select("window", last_day=pl.col("window").dt.offset_by(interval).dt.offset_by("-1d"))
     by_end = ends.join_asof(running, left_on="last_day", right_on="known_day")
-    return {window: str(checksum) for window, checksum in by_end["window", "hash"].rows()}
+    checksums = by_end["hash"]
+    if "all_articles" in fit.readings.windows:  # a query's attention is a share of them
+        checksums += fit.readings.windows["all_articles"].fill_null(0).hash().cast(pl.Int128).cum_sum()
+    return dict(zip(by_end["window"], checksums.cast(pl.String).fill_null(""), strict=True))

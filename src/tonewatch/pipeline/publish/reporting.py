@@ -108,10 +108,10 @@ def _subject(indexer: Indexer, view: View) -> str:
 
 def source_line(provenance: Provenance, fit: Fit) -> str:
     """For a chart. A query's counts are of its matches, which would mislead beside other series."""
-    scorer = f"tone by {provenance.tone.model}" if provenance.tone else ""
-    if "all_articles" in fit.readings.windows:
-        return f"headlines in {provenance.source}, {scorer}"
-    return f"{provenance.articles:,} headlines in {provenance.source}, {scorer}"
+    news = "news headlines"
+    if "all_articles" not in fit.readings.windows:
+        news = f"{provenance.articles:,} headlines"
+    return f"{news}, with tone by {provenance.tone.model}" if provenance.tone else news
 
 
 def _described(scorer: Scorer, question: Question) -> ScorerInfo:
