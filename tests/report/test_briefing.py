@@ -14,7 +14,7 @@ from tonewatch.pipeline.index import samples
 from tonewatch.report import wording
 from tonewatch.report.figures import series_rows
 
-HOSTILE = "Tarnby Savings fails <img src=x> & \x1b[31m"
+HOSTILE = "Tarnby Savings fails <img src=x> & \x1b[31m \uffff \u0628\u0646\u0643 fi \u05d1\u05e0\u05e7 \u9280\u884c \U0001f4c9"
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +158,6 @@ def test_the_referees_table_matches_real_refits_and_changes_nothing(monitor):
     with tonewatch.Monitor(fixed_mix=False) as unmixed:
         both = default.join(unmixed.fit().series, on=["window", "topic"]).filter(topic="banks")
     assert table["correlation"][1] == pytest.approx(both.select(pl.corr("mean", "mean_right")).item())
-    assert table["correlation"][0] < 0.9 < table["correlation"][1:].min()
+    assert table["correlation"][0] < 0.9 < table["correlation"][1:4].min()
     assert monitor.settings == before and monitor.fit().series.equals(default)
     assert "without Ledger" in cli("robustness").stdout

@@ -1,8 +1,9 @@
 """The data behind each chart, and charts as pictures."""
 
 import json
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from tonewatch.report import charts, wording
 from tonewatch.tables.write import replacing
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+_NOT_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _DENSITY_BINS = 48
 _DENSITY_KERNEL = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
 _TRACE_CHAINS = 4
@@ -99,8 +101,17 @@ def to_svg(figure: Figure, fit: Fit) -> str:
 def svg_of(spec: charts.Spec, rows: pl.DataFrame) -> str:
     import vl_convert
 
-    with_rows = spec | {"datasets": {"rows": json.loads(rows.write_json())}}
+    with_rows = _fit_for_xml(spec | {"datasets": {"rows": json.loads(rows.write_json())}})
     return vl_convert.vegalite_to_svg(with_rows, vl_version=charts.VEGA_LITE, allowed_base_urls=[])
+
+
+def _fit_for_xml(value: Any) -> Any:
+    """The renderer aborts the whole process on a character that XML forbids."""
+    if isinstance(value, dict):
+        return {name: _fit_for_xml(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_fit_for_xml(item) for item in value]
+    return _NOT_XML.sub(" ", value) if isinstance(value, str) else value
 
 
 def write_picture(svg: str, path: Path) -> None:

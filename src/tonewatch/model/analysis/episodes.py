@@ -45,6 +45,7 @@ class Run(NamedTuple):
     stop: int
     sign: int
     z: float
+    surplus: float  # how much smaller its departure could be, and still count
 
 
 class Contrasts(NamedTuple):
@@ -184,16 +185,26 @@ class Scan:
             least = np.maximum(critical * np.sqrt(variance), _LEAST_SIZE * np.sqrt(ordinary_variance))
             z = np.abs(departure) / np.sqrt(variance + ordinary_variance)
             for sign in signs:
-                starts = np.flatnonzero(sign * departure >= least).tolist()
-                candidates += [Run(start, start + length, sign, float(z[start])) for start in starts]
+                surplus = sign * departure - least
+                starts = np.flatnonzero(surplus >= 0).tolist()
+                candidates += [Run(start, start + length, sign, z[start], surplus[start]) for start in starts]
         taken = np.zeros(len(self.y), bool)
         found = []
         for run in sorted(candidates, key=lambda run: -run.z):
-            if not taken[run.start : run.stop].any():
+            if not taken[run.start : run.stop].any() and not self._is_recovery(run, found):
                 whole = self._extended(run, taken)
                 taken[whole.start : whole.stop] = True
                 found.append(whole)
         return self._joined(sorted(found))
+
+    def _is_recovery(self, run: Run, stronger: list[Run]) -> bool:
+        """Whether the run stands out only because an episode in the other direction has dragged the usual level."""
+        for other in stronger:
+            if other.sign != run.sign and other.start < run.start < other.stop + self.span:
+                drag = run.sign * (self.usual[other.start] - self.usual[run.start])
+                if drag > run.surplus:
+                    return True
+        return False
 
     def standing(self, run: Run) -> Array:
         """How many standard deviations each window lies from the run's usual level, in the run's direction."""
