@@ -491,7 +491,7 @@ class Monitor:
     def _views(self, choices: dict[str, Any]) -> list[View]:
         """One for each query."""
         given = choices.get("query")
-        queries = list(given) if isinstance(given, list | tuple) else [given]
+        queries: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
         views = [View(**choices | {"query": query}) for query in queries or [None]]
         views[0].check(self.settings)
         return [view for position, view in enumerate(views) if view not in views[:position]]

@@ -92,8 +92,9 @@ def test_attention_and_events_ignore_the_order_of_rows(seed):
 def test_real_time_attention_uses_nothing_later():
     rows, _ = bursty_news(weeks=6, per_day=40, peak=5)
     then = banks(smooth(rows, as_of=(MONDAY + timedelta(weeks=4)).date()))[ATTENTION].row(-1)
-    series = banks(smooth(rows, realtime=True))
-    assert series.select(f"realtime_{name}" for name in ATTENTION).row(3) == pytest.approx(then)
+    fit = smooth(rows, realtime=True)
+    assert banks(fit).select(f"realtime_{name}" for name in ATTENTION).row(3) == pytest.approx(then)
+    assert fit.measure("attention").filter(topic="banks")["value"][3] == pytest.approx(then[0])
 
 
 def test_the_product_and_the_standardised_scale(peaked):

@@ -33,7 +33,9 @@ def open_page(browser, site):
 
 def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(open_page):
     page = open_page()
-    expect(page.locator("#moves")).to_contain_text("all fell")
+    expect(page.locator("#events li")).to_contain_text("11 to 24 Mar 2024. The tone of all headlines was low")
+    expect(page.locator("#events q")).to_contain_text("crisis")
+    expect(page.locator(".chart .mark-text.role-mark text")).to_have_text("1")
     expect(page.locator("#alerts")).to_contain_text("The tone of all news fell")
     expect(page.locator(".chart .mark-line path")).to_have_count(1)
     page.get_by_role("link", name="Real time").click()
@@ -42,7 +44,7 @@ def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(ope
     page.get_by_role("textbox", name="From").fill("2024-02-01")
     page.get_by_role("button", name="Show").click()
     expect(page.locator("h1")).to_have_text("Tone by month")
-    expect(page.locator(".chart .mark-symbol path")).to_have_count(2)
+    expect(page.locator(".chart .mark-symbol").first.locator("path")).to_have_count(2)
     again = open_page(page.url)
     with again.expect_download() as download:
         again.get_by_role("link", name="series (CSV)").click()
@@ -52,7 +54,7 @@ def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(ope
 
 def test_a_window_leads_to_its_stories_and_a_story_to_its_headlines(open_page):
     page = open_page()
-    page.locator(".chart .mark-rect.role-mark").nth(1).locator("path").nth(10).click()
+    page.locator(".chart .mark-rect.role-mark").nth(2).locator("path").nth(10).click()
     expect(page.locator("h1")).to_have_text("all: the week of 11 Mar 2024")
     expect(page.locator("#stories li").first).to_contain_text("\u2212")
     page.locator("#stories .headline").first.click()
@@ -82,7 +84,9 @@ def test_the_front_page_ranks_stories_and_steps_back_a_day(open_page):
     expect(page.locator(".count").first).to_have_text("4 newsrooms")
     page.get_by_role("link", name="23 Mar 2024").click()
     expect(page.locator("h1")).to_have_text("Front page, 23 Mar 2024")
-    expect(page.locator(".stories li")).to_have_count(8)
+    expect(page.locator(".stories > li")).to_have_count(8)
+    page.get_by_role("link", name="follow it").first.click()
+    expect(page.locator(".stories > li")).to_contain_text("23 Mar 2024")
 
 
 def test_outlets_have_intervals_or_wait_without_a_number(open_page):
@@ -100,7 +104,8 @@ def test_a_typed_phrase_gets_its_index_and_its_windows(open_page):
     page = open_page("/search")
     page.get_by_label("Phrase").press_sequentially("superb\n")
     expect(page.locator(".lead")).to_contain_text("not tone towards it")
-    expect(page.locator(".chart .mark-symbol path")).to_have_count(12)
+    expect(page.locator(".chart .mark-symbol").first.locator("path")).to_have_count(12)
+    expect(page.locator(".chart .mark-line path")).to_have_count(2)  # tone and attention
     page.get_by_role("link", name="Next").click()
     expect(page.locator(".pager")).to_contain_text("Page 2")
     page.get_by_role("link", name="Stories behind").click()
@@ -131,15 +136,17 @@ def test_sources_show_their_health_with_trouble_first_and_no_passwords(open_page
 
 
 def test_method_has_the_audit_the_checks_and_the_figures(open_page):
-    page = open_page("/method")
+    page = open_page("/method", color_scheme="dark")
     expect(page.locator("[data-figure] svg")).to_have_count(6)
+    expect(page.locator(".role-legend-label text").first).to_have_attribute("fill", "#e7ebf0")
     for text in ("The word list", "Warmest", "Table 1", "Table 2"):
         expect(page.locator("main")).to_contain_text(text)
 
 
 def test_every_page_fits_a_phone_and_follows_the_dark_scheme(open_page):
     page = open_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
-    for path in ("/window", "/search?q=bad", "/stories", "/story/1", "/outlets", "/sources", "/alerts", "/method", "/"):
+    paths = "/window /search?q=bad /stories /story/1 /follow/1 /outlets /sources /alerts /method /"
+    for path in paths.split():
         page.goto(path)
         expect(page.locator(".chart:not(:has(svg))")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path

@@ -27,10 +27,12 @@ from tonewatch.cli.terminal import note, progress_bar, show_events
 from tonewatch.report.numbers import signed
 
 app = typer.Typer()
+# Events and the referee's table are of the whole history as it looks now, or as of one day.
+_HINDSIGHT = SUBJECT._replace(flags={name: flag for name, flag in SUBJECT.flags.items() if name != "realtime"})
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SUBJECT, PERIOD)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, _HINDSIGHT, PERIOD)
 def events(settings: Flags, view: Flags, budget: BudgetFlag = None, as_json: AsJson = False) -> None:
     """What happened: each episode of tone or attention, with its size and a headline of the story behind it."""
     from tonewatch.report.events import no_events, numbered_events
@@ -68,14 +70,20 @@ def chart(
 ) -> None:
     """One chart of topics and queries, with a legend, numbered events and a source line."""
     limit = command_budget(budget)
-    drawing = {"measure": measure, "standardise": standardise, "title": title, "source": source, "compare": compare}
+    drawing: Flags = {
+        "measure": measure,
+        "standardise": standardise,
+        "title": title,
+        "source": source,
+        "compare": compare,
+    }
     with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
         monitor.chart(out, names or (), budget=limit, progress=progress, **(drawing | view))
     note(f"Wrote {out}.")
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, SUBJECT, PERIOD)
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, _HINDSIGHT, PERIOD)
 def robustness(
     settings: Flags,
     view: Flags,

@@ -85,7 +85,8 @@ def _show_periods(moves: "pl.DataFrame", period: str, *, as_json: bool) -> None:
     for move in moves.to_dicts():
         attention = ""
         if move["attention_change"] is not None:
-            attention = _band(*(100 * move[f"attention_{name}"] for name in ("change", "lower", "upper")), digits=2)
+            change, lower, upper = (100 * move[f"attention_{name}"] for name in ("change", "lower", "upper"))
+            attention = _band(change, lower, upper, digits=2)
         tone = _band(move["change"], move["lower"], move["upper"])
         caution = "" if move["moved"] else "no detectable movement in tone"
         rows.append((move["topic"], tone, chance(move["p_fell"]), attention, caution))

@@ -53,7 +53,7 @@ def stories(
             monitor.cluster(limit, progress, rebuild=True)
         if story is None:
             rows = monitor.stories(since, until, budget=limit, progress=progress).head(top)
-            strands = monitor.stories(since, until, strands=True, budget=limit, progress=progress)
+            strands = monitor.stories(since, until, strands=True, budget=0)
         elif follow:
             rows = monitor.follow(story, since, until, budget=limit, progress=progress)
         else:

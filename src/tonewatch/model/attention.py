@@ -1,6 +1,8 @@
 """Attention: a topic's share of all the news in each window. It is not smoothed, so a peak keeps its height."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +28,13 @@ class Attention:
     errors: NDArray[np.float32]  # (windows, topics, ERROR_DRAWS) in log(share), from the adjustment for outlets
 
     def first(self, windows: int) -> "Attention":
-        return Attention(*(values[:windows] for values in vars(self).values()))
+        return self._at(np.s_[:windows])
 
     def select(self, topics: NDArray[np.bool_]) -> "Attention":
-        return Attention(*(values[:, topics] for values in vars(self).values()))
+        return self._at(np.s_[:, topics])
+
+    def _at(self, index: Any) -> "Attention":
+        return Attention(self.share[index], self.articles[index], self.burst_variance[index], self.errors[index])
 
     def beta(self) -> tuple[Array, Array]:
         """The parameters of each share's distribution: Jeffreys' posterior at the effective number of articles."""
@@ -37,7 +42,7 @@ class Attention:
         n = self._effective_articles(self.share, self.burst_variance + adjustment_variance)
         return n * self.share + 0.5, n * (1 - self.share) + 0.5
 
-    @property
+    @cached_property
     def variance(self) -> Array:
         a, b = self.beta()
         return np.asarray(a * b / ((a + b) ** 2 * (a + b + 1)))
@@ -51,7 +56,7 @@ class Attention:
         """On Anscombe's arcsine scale, with the noise that each window would have at its topic's usual share."""
         is_known = np.isfinite(self.share)
         share = np.where(is_known, self.share, 0.0)
-        usual = np.ma.median(np.ma.masked_invalid(self.share), axis=0).filled(0.0)
+        usual = np.nanmedian(np.where(is_known.any(axis=0), self.share, 0.0), axis=0)
         n = self._effective_articles(usual, self.burst_variance) * is_known
         angle = np.arcsin(np.sqrt((share * self.articles + 3 / 8) / (self.articles + 3 / 4)))
         slope = np.tan(angle) / 2  # of the angle in log(share)

@@ -35,7 +35,9 @@ if TYPE_CHECKING:
 Window = Day | int  # any day in it, or its number
 
 ATTENTION_COLUMNS = ("attention", "attention_lower", "attention_upper")
-REALTIME_COLUMNS = tuple(f"realtime_{name}" for name in ("mean", "lower", "upper", *ATTENTION_COLUMNS))
+_REALTIME_TONE = ("realtime_mean", "realtime_lower", "realtime_upper")
+_REALTIME_ATTENTION = tuple(f"realtime_{name}" for name in ATTENTION_COLUMNS)
+REALTIME_COLUMNS = (*_REALTIME_TONE, *_REALTIME_ATTENTION)
 EVENT_COLUMNS = ("topic", "kind", "since", "until", "size", "lower", "upper", "story", "title")
 _HEADLINE_COLUMNS = ("article", "story", "title", "url")
 
@@ -139,9 +141,8 @@ class Fit:
         beside = {name: readings.shares.get(name, np.full(has_news.shape, np.nan)) for name in SHARES}
         attention = dict(zip(ATTENTION_COLUMNS, self.attention_summary, strict=True))
         if self.realtime is not None:
-            then = list(zip(REALTIME_COLUMNS, self.realtime, strict=True))
-            beside |= then[:3]
-            attention |= then[3:]
+            beside |= zip(_REALTIME_TONE, self._realtime_summary("tone"), strict=True)
+            attention |= zip(_REALTIME_ATTENTION, self._realtime_summary("attention"), strict=True)
         complete = np.broadcast_to(readings.windows["complete"].to_numpy()[:, None], has_news.shape)
         return self._within_shown(self._long_table(columns | {"complete": complete} | beside | attention))
 
@@ -154,18 +155,28 @@ class Fit:
     def measure(self, name: Measure = "tone", *, standardise: bool = False) -> pl.DataFrame:
         """`window, topic, value, lower, upper` of "tone", "attention" or their "product", with the 90% band.
 
-        `standardise` gives each topic a mean of 0 and a standard deviation of 1 over all the fitted windows.
+        `standardise` gives each topic a mean of 0 and a standard deviation of 1 over all the fitted windows. A fit
+        that has real-time values gives those.
         """
         self._check_measure(name)
-        if name == "tone":
-            summary = self._tone_summary
-        elif name == "attention":
-            summary = self.attention_summary
-        else:
-            assert self.readings.attention
-            summary = product_summary(self.posterior, self.readings.attention)
+        summary = self._summary(name) if self.realtime is None else self._realtime_summary(name)
         rows = self._long_table(dict(zip(VALUE_COLUMNS, summary, strict=True)))
         return self._within_shown(standardised(rows) if standardise else rows)
+
+    def _realtime_summary(self, name: Measure) -> Array:
+        assert self.realtime is not None
+        if name == "product":
+            raise InputError("Real time has tone and attention, but not their product.")
+        tone, attention = np.split(self.realtime, 2)
+        return tone if name == "tone" else attention
+
+    def _summary(self, name: Measure) -> Array:
+        if name == "tone":
+            return self._tone_summary
+        if name == "attention":
+            return self.attention_summary
+        assert self.readings.attention
+        return product_summary(self.posterior, self.readings.attention)
 
     def _check_measure(self, name: Measure) -> None:
         if name not in get_args(Measure):
@@ -357,7 +368,9 @@ class Fit:
 
     def compare(self, outside: Any, measure: Measure = "tone") -> pl.DataFrame:
         """Each topic's correlation with an outside series, in levels and in changes. It is a frame of `date, value`."""
-        return tracking(self.measure(measure), on_windows(outside, self.readings))
+        self._check_measure(measure)
+        values = self._within_shown(self._long_table({"value": self._summary(measure)[0]}))
+        return tracking(values, on_windows(outside, self.readings))
 
     def leads_and_lags(self, outside: Any, measure: Measure = "tone") -> pl.DataFrame:
         """`topic, lead, windows, correlation, distinct`: changes here beside the outside series' `lead` windows later.

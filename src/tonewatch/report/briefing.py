@@ -124,4 +124,6 @@ def _source_line(fit: Fit, source: str) -> str:
     line = f"Source: Tonewatch, from {source}." if source else "Source: Tonewatch."
     if fit.as_of:
         line += f" As of {wording.window_label(fit.as_of)}."
+    if fit.realtime is not None:
+        line += " Each value is as it seemed at the time."
     return f"{line} Shading is the 90% band."

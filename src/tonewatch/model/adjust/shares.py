@@ -126,8 +126,8 @@ def _of_topic(
 
     # A day's exposure is the number of articles at the reference mix that would hold as much of the topic.
     days = 7 * (int(examined.day.max()) // 7 + 1)
-    daily_exposure = np.bincount(examined.day, examined.amount * relative_interest[examined.outlet], days)
-    daily_relevance = np.bincount(found.day, found.amount, days)
+    daily_exposure = _totals(examined.day, examined.amount * relative_interest[examined.outlet], days)
+    daily_relevance = _totals(found.day, found.amount, days)
     weekly_exposure = daily_exposure.reshape(-1, 7)
     weekly_relevance = daily_relevance.reshape(-1, 7)
     weekday = _interest(weekly_exposure, weekly_relevance / noise, _WEEKDAY_SPREAD).relative
@@ -138,9 +138,9 @@ def _of_topic(
 
     window_of_day = np.zeros(days, np.intp)
     window_of_day[examined.day] = examined.window
-    exposure = np.bincount(window_of_day, daily_exposure, windows)
+    exposure = _totals(window_of_day, daily_exposure, windows)
     share = relevance.sum(axis=1) / np.where(exposure > 0, exposure, np.nan)
-    effective_days = ratio(exposure**2, np.bincount(window_of_day, daily_exposure**2, windows))
+    effective_days = ratio(exposure**2, _totals(window_of_day, daily_exposure**2, windows))
 
     expected = articles * relative_interest
     window_mix = ratio(expected, expected.sum(axis=1, keepdims=True))
@@ -151,6 +151,10 @@ def _of_topic(
         burst_variance=ratio(np.full(windows, burstiness), effective_days),
         errors=error_draws(loadings, exposure),
     )
+
+
+def _totals(positions: Codes, values: Array, length: int) -> Array:
+    return np.bincount(positions, values, length).astype(float)
 
 
 def _noise(articles: float, relevance: float, relevance_squared: float) -> float | None:
@@ -185,7 +189,7 @@ def _reference_mix(articles: Array, interest: Array, mix: pl.DataFrame | None) -
     weights = articles
     if mix is not None:
         mix = mix.filter(pl.col("outlet") < len(articles) - 1).sort("outlet")
-        given = np.bincount(mix["outlet"].to_numpy(), mix["share"].to_numpy(), len(articles)) * (articles > 0)
+        given = _totals(mix["outlet"].to_numpy(), mix["share"].to_numpy(), len(articles)) * (articles > 0)
         if given.any():
             weights = given / interest if "topic" in mix else given
     return np.asarray(weights / weights.sum())

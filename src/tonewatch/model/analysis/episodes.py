@@ -189,7 +189,7 @@ class Scan:
                 starts = np.flatnonzero(surplus >= 0).tolist()
                 candidates += [Run(start, start + length, sign, z[start], surplus[start]) for start in starts]
         taken = np.zeros(len(self.y), bool)
-        found = []
+        found: list[Run] = []
         for run in sorted(candidates, key=lambda run: -run.z):
             if not taken[run.start : run.stop].any() and not self._is_recovery(run, found):
                 whole = self._extended(run, taken)

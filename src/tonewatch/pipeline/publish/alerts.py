@@ -74,7 +74,7 @@ def replay_alerts(indexer: Indexer, first: date, last: date, budget: Budget) -> 
     """
     if not timedelta(0) <= last - first <= LONGEST_REPLAY:
         raise InputError(f"A replay runs forward over at most {LONGEST_REPLAY.days} days, not from {first} to {last}.")
-    tables = []
+    tables: list[pl.DataFrame] = []
     for day in pl.date_range(first, last, eager=True):
         if tables and budget.left <= 0:
             warnings.warn(f"The budget ended the replay before {day}.", TonewatchWarning, stacklevel=3)

@@ -1,15 +1,15 @@
 """The referee's table: how far the index depends on its scorer, on each correction and on each large outlet."""
 
 import math
+import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import polars as pl
 
 from tonewatch.api.scoring import score
-from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.core.errors import InputError, NotEnoughDataError, TonewatchWarning
 from tonewatch.model.adjust.sums import Sums, is_relevant, sum_scores
 from tonewatch.model.evidence import ArticleSums
 from tonewatch.model.fit import Fit
@@ -27,6 +27,8 @@ def robustness(indexer: Indexer, view: View) -> pl.DataFrame:
 
     Every variant is made in memory from the default's own articles, so nothing is scored by a model or stored.
     """
+    if view.realtime:
+        raise InputError("The referee's table compares smoothed series, not real-time ones.")
     evidence, matches = indexer.material(view)
     now = datetime.now(UTC)
 
@@ -37,8 +39,10 @@ def robustness(indexer: Indexer, view: View) -> pl.DataFrame:
     default = series(evidence)
     tables = [_against(default, default, "").clear()]
     for name, variant in _variants(indexer, view, evidence, matches):
-        with suppress(NotEnoughDataError):  # such as a word list that matches nothing in this language
+        try:
             tables.append(_against(default, series(variant), name))
+        except NotEnoughDataError as error:
+            warnings.warn(f"There is no row for {name!r}: {error}", TonewatchWarning, stacklevel=3)
     return pl.concat(tables)
 
 
