@@ -148,9 +148,8 @@ def test_pages_follow_the_store_from_nothing_to_a_series(engine):
             assert all(
                 "tonewatch add starter" in client.get(path).text for path in ("/", "/stories", "/sources", "/outlets")
             )
-            assert {
-                client.get(address).status_code for path in VIEWS[:4] + VIEWS[5:] for address in (path, api(path))
-            } == {200}
+            without_id = [path for path in VIEWS if not path.endswith("/1")]
+            assert {client.get(address).status_code for path in without_id for address in (path, api(path))} == {200}
             tonewatch.Monitor().close()
         with tonewatch.Monitor(tone_model="words", language="any") as monitor:
             for days, expected in ((1, "top stories"), (21, "Tone by week")):
