@@ -111,7 +111,10 @@ def source_line(provenance: Provenance, fit: Fit) -> str:
     news = "news headlines"
     if "all_articles" not in fit.readings.windows:
         news = f"{provenance.articles:,} headlines"
-    return f"{news}, with tone by {provenance.tone.model}" if provenance.tone else news
+    if not provenance.tone:
+        return news
+    scorer = "the word list" if provenance.tone.model == "words" else provenance.tone.model
+    return f"{news}, with tone by {scorer}"
 
 
 def _described(scorer: Scorer, question: Question) -> ScorerInfo:
