@@ -48,7 +48,7 @@ class SharedStore:
     def run(self, job: Callable[..., Any], settings: Mapping[str, Any]) -> _Outcome:
         budget = Budget(WORK_SECONDS)
         outcome = _Outcome()
-        stages: dict[Hashable, Progress] = {}
+        stages: dict[tuple[type, int], Progress] = {}
 
         def note(progress: Progress) -> None:
             stages[type(progress), progress.total] = progress

@@ -96,7 +96,9 @@ def _samples(indexer: Indexer, view: View) -> Iterator[pl.DataFrame]:
 
 def _scored_by_words(rows: pl.DataFrame, threshold: float) -> pl.DataFrame:
     titles = rows.select(pl.when(is_relevant(threshold)).then("title")).to_series()
-    return rows.with_columns(score(titles, [], tone_model=_WORD_LIST, language="any")["score"].fill_null(math.nan))
+    with warnings.catch_warnings(action="ignore", category=TonewatchWarning):  # of a few in other languages
+        tones = score(titles, [], tone_model=_WORD_LIST)["score"]
+    return rows.with_columns(tones.fill_null(math.nan))
 
 
 def _large_outlets(sums: Sums) -> list[str]:
