@@ -201,10 +201,25 @@ class Monitor:
         period = self._period(since, until)
         return outlet_framing(self._database, self.settings, period, topic, Budget.of(budget), progress)
 
-    def audit(self, top: int = 5, labels: Any = None) -> "Audit":
-        """The headlines at the ends of each scale. `labels` is a file or frame of your own `title, label`."""
-        from tonewatch.pipeline.index.audit import audit
+    def audit(
+        self,
+        top: int = 5,
+        labels: Any = None,
+        *,
+        query: str | Query | None = None,
+        budget: Limit = None,
+        progress: OnProgress = ignore_progress,
+    ) -> "Audit":
+        """The headlines at the ends of each scale. `labels` is a file or frame of your own `title, label`.
 
+        With a `query`, it is of that query's matches, which are scored within the budget.
+        """
+        from tonewatch.pipeline.index.audit import audit, audit_query
+
+        if query and labels is not None:
+            raise InputError("Labels are compared with the store's tone, not with a query's. Give one or the other.")
+        if query:
+            return audit_query(self._indexer(budget, progress), self._named(query), top)
         return audit(self._database, self.settings, top, labels)
 
     def fit(self, *, budget: Limit = None, progress: OnProgress = ignore_progress, **view: Any) -> "Fit":
@@ -392,12 +407,8 @@ class Monitor:
         self, query: str | Query, since: Day | None = None, until: Day | None = None, *, group: str | None = None
     ) -> pl.DataFrame:
         """The headlines that a saved query or any phrase matches, the newest first, with any tone that they have."""
-        from tonewatch.pipeline.index.samples import of_outlets
-        from tonewatch.pipeline.publish.exports import articles_table
-
-        found = of_outlets(self._matching(query), group_outlets(self.settings, group))
-        table = articles_table(self._database, self.settings, self._period(since, until), found["id"])
-        return table.sort("published", "id", descending=True)
+        view = View(query=query, since=since, until=until, group=group)
+        return self._matching_articles(view, Budget(0), ignore_progress).sort("published", "id", descending=True)
 
     def queries(self) -> list[Query]:
         """The saved queries."""
@@ -406,7 +417,9 @@ class Monitor:
 
     def save_query(self, query: Query) -> int:
         """Save a query, or replace the one of its name. Returns how many headlines match so far."""
+        settings = self.settings
         with self._database.transaction(write=True) as connection:
+            stored_scorers(connection, settings, query)  # refuses what the store's scorer cannot do
             search.save(connection, query)
         return len(self._matching(query))
 
@@ -451,6 +464,8 @@ class Monitor:
             return self._indexer(budget, progress).fit(chosen).parameters
         if table == "scores":
             return exports.scores_table(self._indexer(budget, progress), chosen)
+        if table == "articles" and chosen.query and not (chosen.as_of or chosen.realtime or chosen.overall):
+            return self._matching_articles(chosen, Budget.of(budget), progress)
         if chosen != View(since=chosen.since, until=chosen.until):
             raise InputError(f"Only --since and --until narrow the {table}; the other choices are of a series.")
         if table == "stories":
@@ -501,20 +516,36 @@ class Monitor:
 
         return Indexer(self._database, self.settings, Budget.of(budget), progress)
 
-    def _matching(self, query: str | Query) -> pl.DataFrame:
+    def _matching(self, query: Query) -> pl.DataFrame:
         from tonewatch.pipeline.index.queries import matching
 
-        with self._database.transaction() as connection:
-            query = search.named(connection, query)
         return matching(self._database, query, self.settings.method.calendar)
 
-    def _score_queries(self, views: list[View], budget: Budget, progress: OnProgress) -> None:
-        from tonewatch.pipeline.index.queries import score_matches
+    def _matching_articles(self, view: View, budget: Budget, progress: OnProgress) -> pl.DataFrame:
+        from tonewatch.pipeline.index.queries import scored_matches
+        from tonewatch.pipeline.index.samples import of_outlets
+        from tonewatch.pipeline.publish.exports import articles_table
 
-        queries = [view.query for view in views if view.query] or self.queries()
+        assert view.query is not None
+        settings = self.settings
+        query = self._named(view.query)
+        period = self._period(view.since, view.until)
+        found = of_outlets(self._matching(query), group_outlets(settings, view.group))
+        found = found.filter(period.holds(pl.col("published")))
+        scored = scored_matches(self._database, settings, query, found, budget, progress)
+        return articles_table(self._database, settings, period, scored["id"], query)
+
+    def _named(self, query: str | Query) -> Query:
+        with self._database.transaction() as connection:
+            return search.named(connection, query)
+
+    def _score_queries(self, views: list[View], budget: Budget, progress: OnProgress) -> None:
+        from tonewatch.pipeline.index.queries import scored_matches
+
+        queries = [self._named(view.query) for view in views if view.query] or self.queries()
         for done, query in enumerate(queries):
             share = budget.part(1 / (len(queries) - done))
-            score_matches(self._database, self.settings, self._matching(query), share, progress)
+            scored_matches(self._database, self.settings, query, self._matching(query), share, progress)
 
     def _cluster_if_possible(self, budget: Budget, progress: OnProgress) -> None:
         """The index does not wait for stories, nor fail with them."""

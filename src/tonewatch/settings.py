@@ -24,8 +24,9 @@ from tonewatch.model.adjust.mix import BasePeriod
 from tonewatch.model.method import Method
 from tonewatch.model.priors import Priors
 from tonewatch.scoring.hub import canonical_name
+from tonewatch.scoring.languages import ENGLISH
 from tonewatch.scoring.naming import scorer_named
-from tonewatch.scoring.questions import PAPER_TOPICS, topic_descriptions
+from tonewatch.scoring.questions import MULTILINGUAL_MODEL, PAPER_TOPICS, topic_descriptions
 from tonewatch.scoring.scorer import Runtime
 from tonewatch.scoring.tone import ToneScale
 
@@ -192,6 +193,8 @@ def _still_wanted(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[s
     replaced = set()
     if "preset" in given and given["preset"] != stored.get("preset", "default"):
         replaced |= {"tone_model", "topic_model", "threshold", "priors"} - imported
+    if given.get("language") == ENGLISH != stored.get("language"):
+        replaced |= {name for name in ("tone_model", "topic_model") if stored.get(name) == MULTILINGUAL_MODEL}
     if "topics" in given:
         replaced |= {"topic_model"} & imported
     return {name: value for name, value in stored.items() if name not in replaced}

@@ -44,7 +44,8 @@ def test_the_reference_mix_holds_until_a_rebase_and_travels_with_the_export(moni
     monitor.sources.rename_outlet("Gloom", "Doom")
     assert monitor.fit().series["mean"].mean() == pytest.approx(level, abs=0.005)
     assert "4 outlets" in cli("rebase").stdout
-    assert monitor.fit().series["mean"].mean() == pytest.approx(fit.series["y"].tail(13).mean(), abs=0.04)
+    base = fit.series.tail(13)
+    assert monitor.fit().series["mean"].mean() == pytest.approx(base["y"].dot(base["n"]) / base["n"].sum(), abs=0.02)
 
 
 def test_as_of_goes_by_first_sight_for_feeds_and_ignores_everything_later(monitor):

@@ -1,14 +1,18 @@
 """What a query matches, on both engines."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import MONDAY
-from tonewatch import InputError, Monitor, Query, SourceOptions
+from tonewatch import InputError, ModelError, Monitor, Query, SourceOptions
 from tonewatch.core.expressions import holds, parse
 from tonewatch.core.text import searchable
+from tonewatch.pipeline.index.queries import likely_matches
+from tonewatch.store.search import target_of
 
 TITLES = [
     "Škoda's profit rises", "SKODA Auto recalls cars", "Skodas are everywhere", "U.S. tariffs bite", "Tariff talks with US stall",
@@ -112,3 +116,42 @@ def test_operators_bind_as_in_python(text):
     assert found.to_list() == [
         eval(text.lower(), {word: word in subset for word in ("ant", "bee", "cat")}) for subset in subsets
     ]
+
+
+def test_a_target_is_what_the_terms_name():
+    query = Query("Tesla", ["(Tesla OR =TSLA) AND (recall OR crash)", "NOT coil AND Cybertruck*"], ["Nikola"])
+    assert target_of(query) == ("Tesla", "TSLA", "Cybertruck*")
+    with Monitor(tone_model="words") as monitor, pytest.raises(ModelError, match="zero-shot"):
+        monitor.save_query(replace(query, towards=True))
+
+
+def test_a_query_is_audited_and_exported():
+    titles = ["Acme thrives", "Acme collapses", "Bolt collapses", "Acme meets"]
+    with Monitor(tone_model="words") as monitor:
+        monitor.add(news(titles))
+        ends = monitor.audit(1, query="acme").extremes
+        assert ends["end", "title"].rows() == [("warmest", titles[0]), ("coldest", titles[1])]
+        exported = monitor.export("articles", query="acme", since="2024-01-02")
+        assert exported["title"].to_list() == [titles[1], titles[3]] and exported["score"][0] < 0
+
+
+def test_unread_matches_count_at_the_share_that_fits():
+    scored = pl.DataFrame({"window": [1] * 10 + [2] * 4, "rank": range(14), "fitting_share": [0.25] * 10 + [1.0] * 4})
+    counted = likely_matches(scored.with_columns(answered=pl.col("rank") < 2))
+    assert counted["window"].value_counts().sort("window")["count"].to_list() == [2 + 2, 4]
+
+
+@pytest.mark.slow
+def test_tone_towards_a_company_with_a_description():
+    titles = [
+        "Samsung phones gain as Apple stumbles",
+        "Apple pie is the perfect autumn dessert",
+        "Apple iPhone sales soar",
+    ]
+    with Monitor() as monitor:
+        monitor.add(news(titles))
+        monitor.save_query(Query("Apple", description="the technology company", towards=True))
+        monitor.save_query(Query("Samsung", towards=True))
+        apple = monitor.export("articles", query="Apple")
+        assert apple["title"].to_list() == [titles[0], titles[2]] == monitor.matches("Apple")["title"].to_list()[::-1]
+        assert apple["score"][0] < 0 < min(apple["score"][1], monitor.export("articles", query="Samsung")["score"][0])

@@ -82,6 +82,7 @@ def test_the_whole_pipeline_runs_on_words_with_no_model(monkeypatch):
     monkeypatch.setenv("HF_HOME", "nowhere")
     monkeypatch.setenv("HF_HUB_CACHE", "nowhere")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("TONEWATCH_LANGUAGE", "any")  # the names are of no language
     rows = news()
     plain = rows.head(100).with_columns(title="qqq " + pl.col("url").str.slice(8), outlet=pl.lit("Plain"))
     pl.concat([rows, plain]).write_csv("news.csv")

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 import tiny_models
 import tonewatch
 from tonewatch.scoring import hardware, hub, linear, network
+from tonewatch.scoring.default_models import default_models
 from tonewatch.scoring.questions import (
     DEFAULT_MODEL,
     PAPER_TOPIC_MODEL,
     PAPER_TOPICS,
-    preset_models,
 )
 from tonewatch.scoring.tone import POLAR_PROMPT, POLAR_WORDS
 
@@ -108,7 +108,7 @@ def test_finbert_s_layout_and_labels(tiny_finbert):
         np.testing.assert_allclose(
             tonewatch.score(given_as, [], tone_model=tiny_finbert)["score"], [1, -1, 0], atol=0.1
         )
-    assert preset_models("paper") == ("ProsusAI/finbert", "facebook/bart-large-mnli")
+    assert default_models({}, preset="paper")[:2] == ("ProsusAI/finbert", "facebook/bart-large-mnli")
 
 
 def test_labels_are_read_by_name(tiny_finbert):

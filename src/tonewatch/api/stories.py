@@ -50,7 +50,7 @@ def cluster(
 def _embedding(model: str, device: str, precision: Precision) -> Embed:
     from tonewatch.scoring.embedder import load_embedder
 
-    embedder = load_embedder(hub.locate(hub.canonical_name(str(model))), device, precision)
+    embedder = load_embedder(hub.locate(hub.canonical_name(str(model)), purpose="stories"), device, precision)
     return lambda headlines: embedder.embed(headlines["title"].to_list())
 
 

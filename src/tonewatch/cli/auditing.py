@@ -12,11 +12,13 @@ from tonewatch.cli.options import (
     SCORERS,
     STORE,
     AsJson,
+    BudgetFlag,
     Flags,
+    command_budget,
     with_flags,
 )
 from tonewatch.cli.tables import show_json, show_table
-from tonewatch.cli.terminal import printable
+from tonewatch.cli.terminal import printable, progress_bar
 from tonewatch.report.numbers import percent, signed
 
 if TYPE_CHECKING:
@@ -31,11 +33,14 @@ def audit(
     settings: Flags,
     labels: Annotated[Path | None, typer.Option(help="A file of headlines (title) that you labelled (label).")] = None,
     top: Annotated[int, typer.Option(min=1, help="Headlines at each end.")] = 5,
+    query: Annotated[str | None, typer.Option(help="Of a saved query's matches, or any phrase's.")] = None,
+    budget: BudgetFlag = None,
     as_json: AsJson = False,
 ) -> None:
     """Read the headlines at the ends of each scale, and see how much goes unmatched or has no topic."""
-    with tonewatch.Monitor(create=False, **settings) as monitor:
-        found = monitor.audit(top, labels)
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        found = monitor.audit(top, labels, query=query, budget=limit, progress=progress)
     if as_json:
         show_json(vars(found))
         return

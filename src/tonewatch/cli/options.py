@@ -121,7 +121,7 @@ SCORERS = Group(
         "text": (defaults.TextField, f"What is scored beside the title. Default: {defaults.TEXT}."),
         "language": (
             str,
-            "Keep out articles in other languages: a code such as de, or any. Default: en, for our models.",
+            "The news to score: en, another code such as de, or any. Default: en, or any if most is not English.",
         ),
         "topic_model": (str, "Hub name or folder of a zero-shot model."),
     },

@@ -1,6 +1,6 @@
 """`tonewatch queries` and its subcommands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,9 +14,9 @@ from tonewatch.cli.options import (
 )
 from tonewatch.cli.tables import show_json, show_table
 from tonewatch.cli.terminal import printable
+from tonewatch.core.defaults import TextField
 
-if TYPE_CHECKING:
-    pass
+_SHOWN = 10
 
 app = typer.Typer()
 
@@ -32,10 +32,12 @@ def queries(context: typer.Context, db: Db = None, as_json: AsJson = False) -> N
     if as_json:
         show_json([vars(query) for query in saved])
     else:
-        show_table(
-            ["name", "any of", "none of"],
-            ((query.name, "; ".join(query.terms), "; ".join(query.exclude)) for query in saved),
-        )
+        show_table(["name", "any of", "none of", "within", "about", "tone"], map(_cells, saved))
+
+
+def _cells(query: "tonewatch.Query") -> list[str | None]:
+    terms = ["; ".join(query.terms), "; ".join(query.exclude)]
+    return [query.name, *terms, query.within, query.description, "towards it" if query.towards else "of the text"]
 
 
 @app.command()
@@ -44,14 +46,28 @@ def add(
     settings: Flags,
     name: str,
     terms: Annotated[
-        list[str] | None, typer.Argument(help="Words or phrases; end one in * for any ending. Default: the name.")
+        list[str] | None, typer.Argument(help="Phrases, perhaps with *, =, AND, OR and NOT. Default: the name.")
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="Leave out headlines with this; repeat for more.")] = None,
+    within: Annotated[TextField, typer.Option(help="What is searched beside the title.")] = "title",
+    description: Annotated[
+        str | None, typer.Option(help='What the name must mean, such as "the technology company".')
+    ] = None,
+    towards: Annotated[bool, typer.Option(help="Tone towards what the terms name, not of the whole headline.")] = False,
 ) -> None:
     """Save a query, or replace the one of that name."""
+    query = tonewatch.Query(name, terms or (), exclude or (), within, description, towards)
     with tonewatch.Monitor(**settings) as monitor:
-        count = monitor.save_query(tonewatch.Query(name, terms or (), exclude or ()))
+        count = monitor.save_query(query)
+        matches = monitor.matches(query)
     print(printable(f"Saved. {count:,} headlines mention {name} so far."))
+    if len(matches):
+        print("A random sample" + (", before the description is applied to new matches:" if description else ":"))
+        shown = matches.sample(min(_SHOWN, len(matches)), seed=0).sort("published")
+        show_table(
+            ["day", "outlet", "headline"],
+            ((at.date(), *rest) for at, *rest in shown["published", "outlet", "title"].rows()),
+        )
 
 
 @app.command()

@@ -113,6 +113,19 @@ class _Parser:
         return token is not None and token not in ("(", ")", *_OPERATORS) and '"' not in token
 
 
+def subjects(expression: Expression) -> list[str]:
+    """The phrases that name what is searched for. Of those joined by AND, the first does, and the rest qualify it."""
+    match expression:
+        case AllOf(parts):
+            return next(filter(None, map(subjects, parts)), [])
+        case AnyOf(parts):
+            return [subject for part in parts for subject in subjects(part)]
+        case Not():
+            return []
+        case Phrase(phrase):
+            return [phrase]
+
+
 def holds(expression: Expression, text: pl.Expr, words: pl.Expr) -> pl.Expr:
     """Whether a text matches. `words` is the same text, `searchable`."""
     match expression:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, get_args
 
 from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
-from tonewatch.model.priors import is_paper
 
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 PAPER_TONE_MODEL = "ProsusAI/finbert"
@@ -26,6 +25,7 @@ READY_MADE = "column:"
 READY_MADE_TOPICS = READY_MADE + "topic"
 
 TOPIC_PROMPT = "This example is about {}."
+SENSE_PROMPT = "The word {} refers to {}."  # tells the senses of a name apart, which the topic's prompt does badly
 PAPER_TOPICS = {
     "economy": "economics, finance and markets",
     "business": "corporate, business, industry and innovation",
@@ -37,6 +37,7 @@ PAPER_TOPICS = {
     "culture": "sports, entertainment and culture",
 }
 MAX_DESCRIPTION = 200
+_RELEVANCE_OPENINGS = tuple(prompt.partition("{}")[0] for prompt in (TOPIC_PROMPT, SENSE_PROMPT))
 
 Topics = Mapping[str, str] | Iterable[str]
 
@@ -95,7 +96,7 @@ class Question(NamedTuple):
     @property
     def asks_relevance(self) -> bool:
         """As opposed to tone."""
-        return self.model == READY_MADE_TOPICS or self.prompt.startswith(TOPIC_PROMPT.partition("{}")[0])
+        return self.model == READY_MADE_TOPICS or self.prompt.startswith(_RELEVANCE_OPENINGS)
 
 
 class _Prompt(NamedTuple):
@@ -144,8 +145,3 @@ def _split(topic: str) -> tuple[str, str]:
 
 def is_word_list(model: str) -> bool:
     return model == WORDS or model.startswith(OWN_WORDS)
-
-
-def preset_models(preset: str | None) -> tuple[str, str]:
-    """The tone model and the topic model."""
-    return (PAPER_TONE_MODEL, PAPER_TOPIC_MODEL) if is_paper(preset) else (DEFAULT_MODEL, DEFAULT_MODEL)

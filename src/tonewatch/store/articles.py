@@ -106,6 +106,12 @@ def unexamined(connection: Connection, period: Period, wanted: pl.Series | None 
     )
 
 
+def random_titles(connection: Connection, count: int) -> pl.Series:
+    """The same ones, in whatever order the articles came."""
+    query = select(articles.c.title).where(articles.c.title.is_not(None)).order_by(articles.c.identity).limit(count)
+    return read_frame(connection, query)["title"]
+
+
 def languages(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
     return read_matching(connection, select(*articles.c["id", "language"]), articles.c.id, wanted)
 

@@ -11,8 +11,10 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from tonewatch.core.calendar import Period
 from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
-from tonewatch.core.expressions import AllOf, AnyOf, Expression, Not, holds, parse, required
+from tonewatch.core.expressions import AllOf, AnyOf, Expression, Not, holds, parse, required, subjects
 from tonewatch.core.text import searchable, spellings
+from tonewatch.scoring.questions import MAX_DESCRIPTION
+from tonewatch.scoring.targets import Names, target_names
 from tonewatch.store.articles import FOR_INDEX, published_in, read_for_index, text_of
 from tonewatch.store.frames import Query as Select
 from tonewatch.store.frames import insert, is_sqlite, read_frame, stream_frames
@@ -49,13 +51,17 @@ class Query:
     """Headlines with any of `terms` and none of `exclude`, or with `within`, also their summaries or bodies.
 
     A term is whole words in order, and a last `*` is any ending. It may join such phrases by AND, OR and NOT, with
-    brackets and double quotes; `=Apple` asks for exact case.
+    brackets and double quotes; `=Apple` asks for exact case. With a `description`, such as "the technology company",
+    a model leaves out the matches in which the name means something else. With `towards`, tone is towards what the
+    terms name.
     """
 
     name: str
     terms: Sequence[str] = ()
     exclude: Sequence[str] = ()
     within: TextField = "title"
+    description: str | None = None
+    towards: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.terms, str) or isinstance(self.exclude, str):
@@ -69,14 +75,24 @@ class Query:
             raise InputError(
                 f"A query has a printable name and at most {MAX_TERMS} terms of {MAX_TERM_LENGTH} characters."
             )
+        object.__setattr__(self, "description", " ".join((self.description or "").split()) or None)
+        if len(self.description or "") > MAX_DESCRIPTION:
+            raise InputError(f"A query's description has at most {MAX_DESCRIPTION} characters.")
         if self.within not in get_args(TextField):
             raise InputError(f"A query searches within the title, summary or body, not {self.within!r}.")
-        if required(self._expression(), str, " ", " ") is None:
+        if required(_expression(self), str, " ", " ") is None:
             raise InputError(f"The query {self.name!r} would match headlines by what they lack. Name what to look for.")
+        if self.towards:
+            target_of(self)
 
-    def _expression(self) -> Expression:
-        wanted = AnyOf(tuple(map(parse, self.terms)))
-        return AllOf((wanted, *(Not(parse(term)) for term in self.exclude)))
+
+def target_of(query: Query) -> Names:
+    return target_names(subjects(_expression(query)))
+
+
+def _expression(query: Query) -> Expression:
+    wanted = AnyOf(tuple(map(parse, query.terms)))
+    return AllOf((wanted, *(Not(parse(term)) for term in query.exclude)))
 
 
 def is_current(connection: Connection) -> bool:
@@ -111,7 +127,7 @@ def _index(connection: Connection, titles: pl.DataFrame) -> None:
 
 def title_matches(connection: Connection, query: Query) -> pl.DataFrame:
     """The matches, as `articles.in_period` gives them. Articles that are not indexed yet are all read."""
-    expression = query._expression()
+    expression = _expression(query)
     is_match = holds(expression, pl.col("title"), pl.col("words"))
     indexed = FOR_INDEX.add_columns(headline_words.c.words).join(
         headline_words, headline_words.c.rowid == articles.c.id
@@ -130,7 +146,7 @@ def _next_chunk(after: int) -> Select:
 
 def text_matches(connection: Connection, query: Query, period: Period) -> pl.Series:
     """The ids of a period's matches, by reading every summary or body, since only titles are indexed."""
-    is_match = holds(query._expression(), pl.col("text"), pl.col("words"))
+    is_match = holds(_expression(query), pl.col("text"), pl.col("words"))
     texts = select(articles.c.id, text_of(query.within)).where(*published_in(period))
     found = [pl.Series("id", dtype=pl.Int64)]
     for rows in stream_frames(connection, texts, _LONG_TEXTS_AT_ONCE):

@@ -4,17 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from sqlalchemy import Connection
 
 from tonewatch.core.calendar import Period
 from tonewatch.core.errors import NotEnoughDataError
 from tonewatch.pipeline.index import samples
+from tonewatch.pipeline.index.indexer import Indexer
+from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.score.agreement import shortcut_table
 from tonewatch.pipeline.score.labelled import agreement_with_labels
-from tonewatch.pipeline.score.scorers import stored_scorers
+from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
 from tonewatch.scoring.questions import Question
 from tonewatch.settings import Settings
 from tonewatch.store import articles
 from tonewatch.store.database import Database
+from tonewatch.store.search import Query
 from tonewatch.tables.inputs import ALL
 
 # Each end of a scale: its column, and whether the highest values come first.
@@ -78,19 +82,40 @@ def audit(database: Database, settings: Settings, top: int, labels: Any = None) 
         if tallies:
             shares = _shares(pl.concat(tallies)).sort(in_order)
             ends = _extremes(pl.concat(candidates), top).sort(in_order, maintain_order=True)
-            links = articles.details(connection, Period(), ends["article"]).select("outlet", "url", article="id")
-            extremes = ends.drop("outlet").join(links, on="article", maintain_order="left").select(*_EXTREMES)
+            extremes = _with_links(connection, ends)
         shortcuts = shortcut_table(connection, scorers)
 
-    words = pl.Series(scorers.tone_scorer.reasons(extremes["title"].fill_null("").to_list()), dtype=pl.String)
     return Audit(
         shares=shares,
         no_topic_share=counts["without_topic"] / counts["with_every_topic"] if counts["with_every_topic"] else None,
-        extremes=extremes.with_columns(words=words),
+        extremes=_with_words(extremes, scorers),
         agreement=agreement,
         foreign_share=counts["foreign"] / counts["all"] if scorers.language and counts["all"] else None,
         shortcuts=shortcuts,
     )
+
+
+def audit_query(indexer: Indexer, query: Query, top: int) -> Audit:
+    view = View(query=query)
+    sample = indexer.material(view).matches
+    if sample is None or sample.is_empty():
+        raise NotEnoughDataError(f"No match of {query.name!r} has been scored yet. Allow a longer --budget.")
+    relevant = sample.with_columns(pl.col("score").fill_nan(None), relevance="weight")
+    ends = _extremes(relevant, top).filter(~pl.col("end").str.contains("relevant"))
+    with indexer.database.transaction() as connection:
+        extremes = _with_words(_with_links(connection, ends), indexer.scorers)
+        shortcuts = shortcut_table(connection, indexer.scorers)
+    return Audit(_shares(_tally(relevant)), None, extremes, None, None, shortcuts)
+
+
+def _with_links(connection: Connection, ends: pl.DataFrame) -> pl.DataFrame:
+    links = articles.details(connection, Period(), ends["article"]).select("outlet", "url", article="id")
+    return ends.drop("outlet").join(links, on="article", maintain_order="left").select(*_EXTREMES)
+
+
+def _with_words(extremes: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+    reasons = scorers.tone_scorer.reasons(extremes["title"].fill_null("").to_list())
+    return extremes.with_columns(words=pl.Series(reasons, dtype=pl.String))
 
 
 def _tally(relevant: pl.DataFrame) -> pl.DataFrame:

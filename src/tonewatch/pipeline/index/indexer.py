@@ -53,6 +53,12 @@ class Indexer:
         with self.database.transaction() as connection:
             return stored_scorers(connection, self.settings)
 
+    def scorers_of(self, view: View) -> Scorers:
+        if not view.query:
+            return self.scorers
+        with self.database.transaction() as connection:
+            return stored_scorers(connection, self.settings, search.named(connection, view.query))
+
     def load(self, views: Sequence[View]) -> None:
         """Bring these views' sums up to date together, in one pass over the articles that have changed."""
         wanted = dict.fromkeys(view.selection(self.settings) for view in views if not view.query)
@@ -106,9 +112,12 @@ class Indexer:
             "foreign": f"are not in the scorer's language ({self.scorers.language})",
             "unscorable": "lack a title or a ready-made score",
         }
+        advice = {"foreign": "" if self.settings.tone_model else " With --language any, one model scores them all."}
         for flag, reason in reasons.items():
             if count := sums.articles[flag].sum():
-                warnings.warn(f"Articles that {reason} are outside the index: {count:,}.", TonewatchWarning, 5)
+                left_out = f"{count:,} of {sums.articles['articles'].sum():,}"
+                message = f"Articles that {reason} are outside the index: {left_out}.{advice.get(flag, '')}"
+                warnings.warn(message, TonewatchWarning, stacklevel=5)
 
     def with_measured_errors(self, rows: pl.DataFrame, column: str, view: View) -> pl.DataFrame:
         """Scales a column that marks the shortcuts' answers by the size of the bias that they may share."""
@@ -134,7 +143,11 @@ class Indexer:
         if found.is_empty():
             raise NotEnoughDataError(f"No outlet of the group {view.group!r} has such news.")
 
-        rows = queries.scored_sample(self.database, self.settings, query.name, found, self._budget, self._on_progress)
+        found = queries.scored_matches(self.database, self.settings, query, found, self._budget, self._on_progress)
+        if found.is_empty():
+            raise NotEnoughDataError(f"In no headline is {query.name!r} {query.description}.")
+        rows = queries.random_sample(found, query.name, self.method)
+        found = queries.likely_matches(found)
         if not self.scorers.tone.revision:  # that may have been the model's first use
             self.scorers = self._read_scorers()
         rows = self.with_measured_errors(rows, "shortcut_error", view)

@@ -10,12 +10,16 @@ from tonewatch.core.calendar import Calendar
 from tonewatch.core.progress import OnProgress
 from tonewatch.model.adjust.sums import with_keys
 from tonewatch.model.evidence import AllNews
+from tonewatch.model.method import Method
 from tonewatch.pipeline.index.samples import with_copies
 from tonewatch.pipeline.score.on_demand import score_on_demand
 from tonewatch.scoring.backlog import below_frontier, scoring_order
 from tonewatch.settings import Settings
 from tonewatch.store import articles, cache, days, search
 from tonewatch.store.database import Database
+
+# The doubt goes to the match.
+_LEAST_RELEVANCE = 0.05
 
 
 def matching(database: Database, query: search.Query, calendar: Calendar) -> pl.DataFrame:
@@ -57,20 +61,36 @@ def _is_indexed(database: Database) -> bool:
         return search.is_current(connection)
 
 
-def score_matches(
-    database: Database, settings: Settings, matches: pl.DataFrame, budget: Budget, on_progress: OnProgress
+def scored_matches(
+    database: Database,
+    settings: Settings,
+    query: search.Query,
+    matches: pl.DataFrame,
+    budget: Budget,
+    on_progress: OnProgress,
 ) -> pl.DataFrame:
-    return score_on_demand(database, settings, scoring_order(matches)["id"], budget, on_progress)
+    """Adds the answers that the budget allows, and drops the matches that the query's description rules out."""
+    answers = score_on_demand(database, settings, scoring_order(matches)["id"], budget, on_progress, query=query)
+    rows = matches.join(answers, on="id", maintain_order="left").with_columns(
+        sampled=below_frontier(pl.col("answered"))
+    )
+    fits = pl.col("weight") >= _LEAST_RELEVANCE
+    in_sample = fits.filter("sampled").mean()
+    rows = rows.with_columns(fitting_share=pl.coalesce(in_sample.over("window"), in_sample, 1.0))
+    return rows.filter(fits.fill_null(True)).with_columns(weight=1.0)
 
 
-def scored_sample(
-    database: Database, settings: Settings, name: str, matches: pl.DataFrame, budget: Budget, on_progress: OnProgress
-) -> pl.DataFrame:
-    """As `samples.sample` gives it, the random sample of each window's matches that the budget allowed."""
-    answers = score_matches(database, settings, matches, budget, on_progress)
-    rows = with_copies(matches, settings.method).join(answers, on="id", maintain_order="left")
-    sampled = rows.filter(below_frontier(pl.col("answered"))).rename({"id": "article"})
+def random_sample(scored: pl.DataFrame, name: str, method: Method) -> pl.DataFrame:
+    """Of `scored_matches`, as `samples.sample` gives it."""
+    sampled = with_copies(scored, method).filter("sampled").drop("sampled", "fitting_share").rename({"id": "article"})
     return sampled.with_columns(topic=pl.lit(name), shortcut_error=pl.col("by_shortcut").cast(pl.Float64))
+
+
+def likely_matches(scored: pl.DataFrame) -> pl.DataFrame:
+    """To count attention. Of a window's unread matches, as many stay as the description is expected to leave."""
+    is_unread = ~pl.col("answered")
+    expected = (pl.col("fitting_share") * is_unread.sum().over("window")).round()
+    return scored.filter(~is_unread | (is_unread.cum_sum().over("window", order_by="rank") <= expected))
 
 
 def all_news(database: Database, calendar: Calendar, first_window: date, as_of: date | None) -> AllNews:

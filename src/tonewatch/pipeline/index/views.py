@@ -57,6 +57,8 @@ class View:
     def description(self) -> str:
         """What the numbers are the tone of, where that is not the topics of all the news."""
         source = f" from the outlets of the group {self.group}" if self.group else ""
+        if isinstance(self.query, Query) and self.query.towards:
+            return f"Tone towards {self.query.name}, in headlines{source} that mention it."
         if self.query:
             return f"The tone of headlines{source} that mention {self._query_name}, not tone towards it."
         if self.overall:

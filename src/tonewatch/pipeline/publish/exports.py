@@ -11,6 +11,7 @@ from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
 from tonewatch.settings import Settings
 from tonewatch.store import articles, scores
 from tonewatch.store.database import Database
+from tonewatch.store.search import Query
 
 _SCORE = pl.col("score").fill_nan(None)
 
@@ -21,10 +22,10 @@ def _matched(scorers: Scorers) -> dict[str, pl.Expr]:
 
 
 def articles_table(
-    database: Database, settings: Settings, period: Period, wanted: pl.Series | None = None
+    database: Database, settings: Settings, period: Period, wanted: pl.Series | None = None, query: Query | None = None
 ) -> pl.DataFrame:
     with database.transaction() as connection:
-        scorers = stored_scorers(connection, settings)
+        scorers = stored_scorers(connection, settings, query)
         details = articles.details(connection, period, wanted)
         tones = scores.answers(connection, scorers.tone, details["id"], scores.Standard()).rename({"value": "score"})
     rows = details.join(tones, on="id", how="left", maintain_order="left")

@@ -51,7 +51,7 @@ def publish(indexer: Indexer, views: list[View], out: Path, outside: pl.DataFram
             warnings.warn(f"There is no series for the {other.subject}: {error}", TonewatchWarning, stacklevel=3)
             continue
         _keep_vintage(indexer, other, other_fit)
-        companions.append(Companion(other.subject, other.description, other_fit))
+        companions.append(Companion(other.subject, _subject(indexer, other), other_fit))
     provenance = replace(provenance, vintage=vintage, companions=companions, outside=outside)
     write = write_paper if paper else write_report
     write(fit, out, provenance)
@@ -75,7 +75,7 @@ def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
     sums = fit.readings.basis.sums
     is_shown = pl.col("window").is_between(fit.windows[0], fit.windows[-1])
     shown = Sums(sums.articles.filter(is_shown), sums.scores.filter(is_shown))
-    scorers = indexer.scorers
+    scorers = indexer.scorers_of(view)
     asked = fit.every_topic.topics
     has_topics = not (view.query or view.overall) and bool(scorers.topics)
     topic_question = scorers.topic_scorer.topic_question("[description]").about(scorers.tone.field)
@@ -98,11 +98,15 @@ def _subject(indexer: Indexer, view: View) -> str:
         return view.description
     with indexer.database.transaction() as connection:
         query = search.named(connection, view.query)
-    subject = view.description
+    subject = replace(view, query=query).description
     if query.terms and list(query.terms) != [query.name]:
         subject += f" They hold any of: {'; '.join(query.terms)}."
     if query.exclude:
         subject += f" They hold none of: {'; '.join(query.exclude)}."
+    if query.within != "title":
+        subject += f" The {query.within} is searched too."
+    if query.description:
+        subject += f" A model left out those in which {query.name} is not {query.description}."
     return subject
 
 
@@ -148,7 +152,7 @@ def _keep_vintage(indexer: Indexer, view: View, fit: Fit) -> int | None:
     """Of the whole series, whichever days the report shows."""
     if not indexer.database.writable:
         return None
-    scorers = indexer.scorers
+    scorers = indexer.scorers_of(view)
     whole = fit.whole
     base = None if view.query else base_period(indexer.sums(view), indexer.settings.base_period, view.as_of_day)
     definition = {

@@ -12,7 +12,7 @@ from tonewatch.core.errors import TonewatchWarning
 from tonewatch.core.progress import OnProgress, Progress
 from tonewatch.pipeline.score import languages
 from tonewatch.pipeline.score.batches import Backlog
-from tonewatch.pipeline.score.definition import store_definition
+from tonewatch.pipeline.score.definition import log, store_definition
 from tonewatch.pipeline.score.job import started_job
 from tonewatch.pipeline.score.scorers import Scorers, located_scorers
 from tonewatch.scoring.questions import Question
@@ -31,11 +31,16 @@ _NEW_SCALE = (
 def score_backlog(database: Database, settings: Settings, budget: Budget, on_progress: OnProgress) -> Progress:
     """The settings become the store's definition, once their models have proved usable."""
     calendar = settings.method.calendar
+    named_model = settings.tone_model
+    settings = languages.with_models_for_news(database, settings)
+    if settings.tone_model != named_model and not settings.language:
+        log.info("Most of this news is not in English, so a multilingual model scores it.")
     scorers = located_scorers(database, settings, budget)
-    if settings.tone_scale is None and _is_on_former_scale(scorers, settings):
-        warnings.warn(_NEW_SCALE, TonewatchWarning, stacklevel=3)
-        settings = settings.model_copy(update={"tone_scale": default_scale(settings.preset)})
-        scorers = located_scorers(database, settings, budget)
+    if settings.tone_scale is None and scorers.tone_scale != default_scale(settings.preset):
+        moved = settings.model_copy(update={"tone_scale": default_scale(settings.preset)})
+        if (on_new_scale := located_scorers(database, moved, budget)).tone != scorers.tone:
+            warnings.warn(_NEW_SCALE, TonewatchWarning, stacklevel=3)
+            settings, scorers = moved, on_new_scale
     _drop_screens_of_other_scale(database, settings)
     backlog = _find_backlog(database, calendar, scorers)
     if not len(backlog.ids) or budget.left <= 0:
@@ -52,11 +57,6 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
     if job.progress.done == job.progress.total:
         _find_backlog(database, calendar, scorers)  # notes the finished windows, so that the next round skips them
     return job.progress
-
-
-def _is_on_former_scale(scorers: Scorers, settings: Settings) -> bool:
-    tone_question = scorers.tone_scorer.tone_question
-    return tone_question(scorers.tone_scale) != tone_question(default_scale(settings.preset))
 
 
 def _drop_screens_of_other_scale(database: Database, settings: Settings) -> None:

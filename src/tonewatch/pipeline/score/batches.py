@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tonewatch.pipeline.score.scorers import Scorers
+from tonewatch.scoring.passages import InPassages
 from tonewatch.scoring.questions import Question, Shortcut
 from tonewatch.scoring.scorer import Answerer, Answers, Mask, Request
 from tonewatch.store import articles, scores
@@ -43,7 +44,7 @@ class Reply(NamedTuple):
 
 
 def answer_with_checks(quick: Answerer, exact: Answerer, request: Request, checked: Mask) -> Reply:
-    return Reply(quick.answer(request), exact.answer(request.only(checked[:, None])))
+    return Reply(InPassages(quick).answer(request), InPassages(exact).answer(request.only(checked[:, None])))
 
 
 @dataclass(frozen=True)

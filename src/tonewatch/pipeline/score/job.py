@@ -40,10 +40,12 @@ def started_job(
 ) -> Iterator["Job"]:
     """With its scorers loaded, checked and pinned."""
     needed = list(dict.fromkeys(map(scorers.of, backlog.questions)))
+    if scorers.tone in backlog.questions and scorers.tone.options.weighed_by and scorers.topic_scorer not in needed:
+        needed.append(scorers.topic_scorer)
     address = settings.ray if any(scorer.is_model for scorer in needed) else None
     if address is None:
         with budget.paused():
-            needed = [scorer.located() for scorer in needed]
+            needed = list(map(scorers.located, needed))
     exact = ByModel(needed)
     with _ONE_JOB, workers_at(address, settings.device) as workers:
         workers.submit(exact.load, backlog.questions).result()

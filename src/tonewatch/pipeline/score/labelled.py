@@ -32,8 +32,9 @@ def agreement_with_labels(database: Database, settings: Settings, source: Any) -
         raise InputError(f"{table.source} needs at least 5 labelled headlines, and labels that differ.")
 
     scorers = located_scorers(database, settings, Budget(None))
-    scorers.tone_scorer.load([scorers.tone])
-    tones = scorers.tone_scorer.answer(Request.of_all(labelled["title"].to_list(), [scorers.tone])).values[:, 0]
+    question = scorers.tone.with_options(in_passages=False, weighed_by=())  # these are headlines
+    scorers.tone_scorer.load([question])
+    tones = scorers.tone_scorer.answer(Request.of_all(labelled["title"].to_list(), [question])).values[:, 0]
     both = labelled.with_columns(score=np.nan_to_num(tones))
     spearman = both.select(pl.corr("label", "score", method="spearman").fill_nan(0.0)).item()
     # Fisher's transformation, with Fieller, Hartley and Pearson's variance for ranks.

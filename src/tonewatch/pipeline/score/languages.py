@@ -1,15 +1,36 @@
-"""Keeping out the articles that the scorer cannot read."""
+"""Choosing models that read a store's news, and keeping out the articles that they cannot read."""
 
 import polars as pl
 
 from tonewatch.core.calendar import Period
+from tonewatch.pipeline.score.scorers import stored_scorers
+from tonewatch.scoring.default_models import MULTILINGUAL_DEFAULTS, default_models
 from tonewatch.scoring.languages import UNKNOWN, detect
-from tonewatch.store import articles
+from tonewatch.settings import Settings
+from tonewatch.store import articles, scores
 from tonewatch.store.database import Database
 
 # An outlet that is this often in another language writes its unclear headlines in it too.
 _MOSTLY = 0.8
 _ENOUGH = 3
+_SAMPLE = 2_000  # headlines
+
+
+def with_models_for_news(database: Database, settings: Settings) -> Settings:
+    """Names the multilingual models, if no tone model is named and the language or the news calls for them.
+
+    The news has a say only until some of it is scored, so that a published series never changes its scorer unasked.
+    """
+    if settings.tone_model:
+        return settings
+    counts: dict[str | None, int] = {}
+    with database.transaction() as connection:
+        if not settings.language and not scores.has_sample(connection, stored_scorers(connection, settings).tone):
+            counts = dict(detect(articles.random_titles(connection, _SAMPLE)).value_counts().iter_rows())
+    models = default_models(counts, settings.language or "auto", settings.preset)
+    if models != MULTILINGUAL_DEFAULTS:
+        return settings
+    return settings.model_copy(update={"tone_model": models.tone, "topic_model": settings.topic_model or models.topic})
 
 
 def detected(unexamined: pl.DataFrame) -> pl.DataFrame:

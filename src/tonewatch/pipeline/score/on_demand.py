@@ -17,6 +17,7 @@ from tonewatch.scoring.questions import Question, Shortcut
 from tonewatch.settings import Settings
 from tonewatch.store import articles, scores
 from tonewatch.store.database import Database
+from tonewatch.store.search import Query
 
 
 def score_on_demand(
@@ -26,16 +27,20 @@ def score_on_demand(
     budget: Budget,
     on_progress: OnProgress,
     topic: str | None = None,
+    query: Query | None = None,
 ) -> pl.DataFrame:
     """Score these articles, in order, for tone and perhaps one topic: `id, score, weight, by_shortcut, answered`.
 
-    One that the scorer cannot read has a score of NaN, like one in which no word matched.
+    A query brings its own tone and topic.
+    An article that the scorer cannot read has a score of NaN, like one in which no word matched.
     """
     if budget.left > 0 and len(ids):
-        scorers = located_scorers(database, settings, budget)
+        scorers = located_scorers(database, settings, budget, query)
     else:
         with database.transaction() as connection:
-            scorers = stored_scorers(connection, settings)
+            scorers = stored_scorers(connection, settings, query)
+    if query and query.description:
+        topic = query.name
     if topic and topic not in scorers.topics:
         raise InputError(f"There is no topic {topic!r}. The store has {', '.join(scorers.topics) or 'none'}.")
     questions = [scorers.tone, scorers.topics[topic]] if topic else [scorers.tone]

@@ -68,6 +68,8 @@ class Shortcuts:
         is_one_model = not others and scorer.pin.model == self._tone.model
         if self._standard.exact or len(backlog) < WORTH_LOADING or not is_one_model:
             return
+        if self._tone.options.in_passages:  # the speed-ups are fitted to whole texts, and checked on them
+            return
         if not isinstance(scorer, ModelScorer) or not self._workers.submit(speedups.suits_speedups, scorer).result():
             return
         self._model = scorer

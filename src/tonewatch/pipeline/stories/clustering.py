@@ -8,9 +8,10 @@ import polars as pl
 from tonewatch.core.budget import Budget
 from tonewatch.core.calendar import Period
 from tonewatch.core.progress import ClusteringProgress, OnProgress, Progress
+from tonewatch.pipeline.score.languages import with_models_for_news
 from tonewatch.pipeline.stories.embeddings import StoredEmbeddings
 from tonewatch.scoring.naming import scorer_named
-from tonewatch.scoring.questions import STORY_MODEL, WORDS
+from tonewatch.scoring.questions import MULTILINGUAL_MODEL, MULTILINGUAL_STORY_MODEL, STORY_MODEL, WORDS
 from tonewatch.settings import Settings
 from tonewatch.store import stories
 from tonewatch.store.database import Database
@@ -25,6 +26,8 @@ def story_model(settings: Settings) -> str:
     """A store that scores without a language model also clusters without one, unless told otherwise."""
     if settings.story_model:
         return settings.story_model
+    if settings.tone_model == MULTILINGUAL_MODEL:
+        return MULTILINGUAL_STORY_MODEL
     return STORY_MODEL if scorer_named(settings.tone_model or "").is_model else WORDS
 
 
@@ -66,7 +69,7 @@ def cluster_new(
 
 
 def _embeddings(database: Database, settings: Settings, budget: Budget) -> StoredEmbeddings | None:
-    name = story_model(settings)
+    name = story_model(with_models_for_news(database, settings))
     return None if name == WORDS else StoredEmbeddings(database, name, settings.runtime, budget)
 
 

@@ -28,7 +28,7 @@ class StoredEmbeddings:
             pin = scores.pinned(connection).get(name)
             self._kept_since = articles.newest(connection) - _KEPT
         with budget.paused():
-            files = hub.locate(name, pin.revision if pin else None)
+            files = hub.locate(name, pin.revision if pin else None, purpose="stories")
         self._embedder = load_embedder(files, runtime.device, runtime.precision)
         self._revision = files.revision
         self._database = database

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Index,
     Integer,
@@ -10,6 +11,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 from tonewatch.store.schema.base import metadata
@@ -44,6 +46,8 @@ queries = Table(
     Column("terms", JSON, nullable=False),
     Column("exclude", JSON, nullable=False),
     Column("within", Text, nullable=False, server_default="title"),
+    Column("description", Text),
+    Column("towards", Boolean, nullable=False, server_default=false()),
 )
 
 # The full-text index. Each engine builds it its own way, and it can be rebuilt from the titles.

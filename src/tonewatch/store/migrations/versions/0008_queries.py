@@ -14,6 +14,8 @@ _QUOTES = '["\u201c\u201d]'
 
 def upgrade() -> None:
     op.add_column("queries", sa.Column("within", sa.Text, nullable=False, server_default="title"))
+    op.add_column("queries", sa.Column("description", sa.Text))
+    op.add_column("queries", sa.Column("towards", sa.Boolean, nullable=False, server_default=sa.false()))
     connection = op.get_bind()
     for query in connection.execute(sa.select(_QUERIES)).all():
         literal = {"terms": list(map(_literal, query.terms)), "exclude": list(map(_literal, query.exclude))}
