@@ -62,6 +62,7 @@ class Monitor:
 
     def __init__(self, db: str | Path | None = None, *, create: bool = True, **settings: Any) -> None:
         self._flags = settings | ({"db": str(db)} if db else {})
+        self._implied: dict[str, Any] = {}  # by the last file of ready-made scores
         self._database = Database(load_settings(self._flags).db, create=create)
         self.path = self._database.path
         self.sources = Registry(self._database)
@@ -70,7 +71,9 @@ class Monitor:
     def settings(self) -> Settings:
         """This object's own, over those of the environment and `tonewatch.toml`, over the store's definition."""
         with self._database.transaction() as connection:
-            return load_settings(self._flags, stored_settings.recall(connection))
+            stored = stored_settings.recall(connection)
+        not_undone = {name: value for name, value in self._implied.items() if stored.get(name) == value}
+        return load_settings(not_undone | self._flags, stored)
 
     @property
     def vintages(self) -> Vintages:
@@ -109,9 +112,11 @@ class Monitor:
         implied = {name: value for added in results for name, value in added.implied_settings.items()}
         if "topics" in self._flags:
             implied.pop("topic_model", None)
-        self._flags = implied | self._flags
+        self._implied |= implied
+        with self._database.transaction() as connection:
+            settings = load_settings(implied | self._flags, stored_settings.recall(connection))
         # Models have not been tried yet, and a zone is here the files' own.
-        store_definition(self._database, self.settings, DEFINITION - SCORER_SETTINGS - {"timezone"} | implied.keys())
+        store_definition(self._database, settings, DEFINITION - SCORER_SETTINGS - {"timezone"} | implied.keys())
         return results
 
     def fetch(self, *, force: bool = False) -> Fetched:

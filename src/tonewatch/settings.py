@@ -139,10 +139,11 @@ class Settings(BaseSettings):
 
     @property
     def asked_topics(self) -> dict[str, str]:
-        """The word list stands for a pipeline without downloads, so it has topics only if they are asked for."""
+        """Only on request beside the word list, which needs no download, or the multilingual model, whose are poor."""
         tone = scorer_named(self.tone_model or "")
         is_word_list = tone.reads_text and not tone.is_model
-        if is_word_list and not self.topic_model and "topics" not in self.model_fields_set:
+        is_tone_only = is_word_list or self.tone_model == MULTILINGUAL_MODEL
+        if is_tone_only and not self.topic_model and "topics" not in self.model_fields_set:
             return {}
         return self.topics
 
@@ -193,8 +194,8 @@ def _still_wanted(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[s
     replaced = set()
     if "preset" in given and given["preset"] != stored.get("preset", "default"):
         replaced |= {"tone_model", "topic_model", "threshold", "priors"} - imported
-    if given.get("language") == ENGLISH != stored.get("language"):
-        replaced |= {name for name in ("tone_model", "topic_model") if stored.get(name) == MULTILINGUAL_MODEL}
+    if given.get("language") == ENGLISH != stored.get("language") and stored.get("tone_model") == MULTILINGUAL_MODEL:
+        replaced.add("tone_model")
     if "topics" in given:
         replaced |= {"topic_model"} & imported
     return {name: value for name, value in stored.items() if name not in replaced}

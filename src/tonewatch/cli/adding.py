@@ -163,6 +163,8 @@ def _understood(added: "Added") -> Iterator[str]:
         yield f"  Outlets:  {_outlets(added)}"
     if added.headline:
         yield f"  Headline: {added.headline[:150]}"
+    if "body" in added.columns:
+        yield "  Bodies:   stored. Headlines are scored by default; `run --text body` scores whole articles."
 
 
 def _outlets(added: "Added") -> str:

@@ -1,6 +1,7 @@
 """A language model as a scorer. An entailment model answers any question; a sentiment classifier gives tone alone."""
 
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tonewatch.core.errors import ModelError
+from tonewatch.core.errors import ModelError, TonewatchWarning
 from tonewatch.scoring import hub, languages, targets, tone
 from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import ENGLISH_MODELS, MULTILINGUAL_MODEL, TOPIC_PROMPT, WORDS, Question
@@ -25,6 +26,10 @@ Features = NDArray[np.float32]
 _WARM = "Profits soar as the company celebrates an excellent year of record growth"
 _COLD = "Profits collapse as the company suffers a terrible year of heavy losses"
 _LEAST_GAP = 0.2
+_POOR_TOPICS = (
+    "The multilingual model tells topics apart poorly, so each topic will hold much other news. "
+    "A keyword query is the safer way to pick a subject."
+)
 
 
 class _Reading(NamedTuple):
@@ -81,7 +86,10 @@ class ModelScorer:
         return Question(self.pin.model, self.pin.revision, TOPIC_PROMPT.format(description))
 
     def load(self, questions: Sequence[Question]) -> None:
-        self.files("topics" if any(question.asks_relevance for question in questions) else "tone")
+        asks_relevance = any(question.asks_relevance for question in questions)
+        self.files("topics" if asks_relevance else "tone")
+        if asks_relevance and self.pin.model == MULTILINGUAL_MODEL:
+            warnings.warn(_POOR_TOPICS, TonewatchWarning, stacklevel=2)
         self.network()
 
     def network(self) -> "Network":

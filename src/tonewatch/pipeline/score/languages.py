@@ -17,7 +17,7 @@ _SAMPLE = 2_000  # headlines
 
 
 def with_models_for_news(database: Database, settings: Settings) -> Settings:
-    """Names the multilingual models, if no tone model is named and the language or the news calls for them.
+    """Names the multilingual model, if no tone model is named and the language or the news calls for them.
 
     The news has a say only until some of it is scored, so that a published series never changes its scorer unasked.
     """
@@ -30,7 +30,7 @@ def with_models_for_news(database: Database, settings: Settings) -> Settings:
     models = default_models(counts, settings.language or "auto", settings.preset)
     if models != MULTILINGUAL_DEFAULTS:
         return settings
-    return settings.model_copy(update={"tone_model": models.tone, "topic_model": settings.topic_model or models.topic})
+    return settings.model_copy(update={"tone_model": models.tone})
 
 
 def detected(unexamined: pl.DataFrame) -> pl.DataFrame:

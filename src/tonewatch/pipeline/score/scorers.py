@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from tonewatch.core.budget import Budget
 from tonewatch.scoring import hub
-from tonewatch.scoring.default_models import default_models
+from tonewatch.scoring.default_models import MULTILINGUAL_DEFAULTS, Models, default_models
 from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.passages import in_passages
 from tonewatch.scoring.questions import SENSE_PROMPT, Question
@@ -49,6 +49,12 @@ class Scorers:
         return [question for question in self.questions if self.of(question).reads_text]
 
 
+def usual_models(settings: Settings) -> Models:
+    """For those that the settings do not name."""
+    is_multilingual = settings.tone_model == MULTILINGUAL_DEFAULTS.tone
+    return MULTILINGUAL_DEFAULTS if is_multilingual else default_models({}, preset=settings.preset)
+
+
 def stored_scorers(
     connection: Connection, settings: Settings, query: Query | None = None, found: Mapping[str, Pin] | None = None
 ) -> Scorers:
@@ -57,9 +63,9 @@ def stored_scorers(
         settings = _settings_of(query, settings)
     pins = {**(found or {}), **scores.pinned(connection)}
     asked = scores.asked(connection)
-    default_tone, default_topic, _ = default_models({}, preset=settings.preset)
-    tone_scorer = scorer_named(settings.tone_model or default_tone, settings.runtime, pins)
-    topic_scorer = scorer_named(settings.topic_model or default_topic, settings.runtime, pins)
+    models = usual_models(settings)
+    tone_scorer = scorer_named(settings.tone_model or models.tone, settings.runtime, pins)
+    topic_scorer = scorer_named(settings.topic_model or models.topic, settings.runtime, pins)
 
     def about_text(question: Question, scorer: Scorer) -> Question:
         return question.about(settings.text) if scorer.reads_text else question

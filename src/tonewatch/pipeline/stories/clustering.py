@@ -9,9 +9,10 @@ from tonewatch.core.budget import Budget
 from tonewatch.core.calendar import Period
 from tonewatch.core.progress import ClusteringProgress, OnProgress, Progress
 from tonewatch.pipeline.score.languages import with_models_for_news
+from tonewatch.pipeline.score.scorers import usual_models
 from tonewatch.pipeline.stories.embeddings import StoredEmbeddings
 from tonewatch.scoring.naming import scorer_named
-from tonewatch.scoring.questions import MULTILINGUAL_MODEL, MULTILINGUAL_STORY_MODEL, STORY_MODEL, WORDS
+from tonewatch.scoring.questions import WORDS
 from tonewatch.settings import Settings
 from tonewatch.store import stories
 from tonewatch.store.database import Database
@@ -26,9 +27,7 @@ def story_model(settings: Settings) -> str:
     """A store that scores without a language model also clusters without one, unless told otherwise."""
     if settings.story_model:
         return settings.story_model
-    if settings.tone_model == MULTILINGUAL_MODEL:
-        return MULTILINGUAL_STORY_MODEL
-    return STORY_MODEL if scorer_named(settings.tone_model or "").is_model else WORDS
+    return usual_models(settings).story if scorer_named(settings.tone_model or "").is_model else WORDS
 
 
 def forget_stories(database: Database, settings: Settings, budget: Budget) -> None:
