@@ -110,8 +110,8 @@ def test_sparse_and_constant_topics_are_named_and_change_nothing():
         fit = tonewatch.smooth(pl.concat([good, *extra]), preset="paper")
     assert "'flat' is left out as constant" in str(caught[0].message)
     assert "'rare' is left out as too sparse" in str(caught[1].message)
-    assert fit.series.drop("coverage_share").equals(
-        tonewatch.smooth(good, preset="paper").series.drop("coverage_share")
+    assert fit.series.drop("coverage_share", "^attention.*$").equals(
+        tonewatch.smooth(good, preset="paper").series.drop("coverage_share", "^attention.*$")
     )
 
 

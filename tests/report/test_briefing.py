@@ -161,3 +161,17 @@ def test_the_referees_table_matches_real_refits_and_changes_nothing(monitor):
     assert table["correlation"][0] < 0.9 < table["correlation"][1:4].min()
     assert monitor.settings == before and monitor.fit().series.equals(default)
     assert "without Ledger" in cli("robustness").stdout
+
+
+def test_a_querys_attention_does_not_rise_when_a_keen_outlet_joins():
+    rows, _ = bursty_news(weeks=20, per_day=150)
+    rows = rows.select("published", "outlet", "score", title=pl.format("{} report {}", "topic", "article"))
+    joins = MONDAY + timedelta(weeks=14)
+    with tonewatch.Monitor(language="any") as monitor:
+        monitor.add(
+            rows.remove(pl.col("published") < joins, outlet="Ledger"), tonewatch.SourceOptions(score_column="score")
+        )
+        fit = monitor.fit(query="banks")
+        assert fit.series["coverage_share"][14:].mean() == pytest.approx(0.15, abs=0.02)
+        assert fit.series["attention"][14:].mean() == pytest.approx(0.06, abs=0.015)
+        assert fit.events.is_empty()

@@ -10,7 +10,7 @@ from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.model.adjust.means import readings_from_sums
 from tonewatch.model.adjust.mix import BasePeriod, base_period, reference_mix
 from tonewatch.model.adjust.shares import Counts
-from tonewatch.model.adjust.sums import UNNAMED, Sums
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.method import Method
 from tonewatch.model.readings import Readings, from_window_table
 
@@ -51,16 +51,16 @@ class WindowTable:
 class AllNews(NamedTuple):
     """The news that a query's matches are a part of."""
 
-    articles: pl.DataFrame  # window, all_articles
-    newest: datetime
+    sums: Sums
+    base: BasePeriod | None
 
     def counts(self, matches: Sums, name: str, as_of: date | None) -> Counts:
         """Every match counts, scored or not."""
-        whole_window = {"day": pl.col("window"), "outlet_key": pl.lit(UNNAMED)}
-        found = matches.articles.with_columns(
-            topic=pl.lit(name), relevance="articles", relevance_squared="articles", **whole_window
-        )
-        return Counts(self.articles.with_columns(articles="all_articles", **whole_window), found, None)
+        known = self.sums.known_before(as_of)
+        in_base_period = known.articles.filter(base_period(known, self.base, as_of).holds())
+        mix = in_base_period.group_by("outlet_key").agg(share=pl.col("articles").sum())
+        found = matches.articles.with_columns(topic=pl.lit(name), relevance="articles", relevance_squared="articles")
+        return Counts(known.articles, found, mix)
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,14 @@ class ArticleSums:
             raise NotEnoughDataError(f"No article was known before {as_of}.")
         if as_of:
             now = min(now, calendar.start_of(as_of))
-        windows = calendar.windows(sums.articles, now, self.all_news.newest if self.all_news else None)
-        if self.all_news:
-            windows = windows.join(self.all_news.articles, on="window", how="left", maintain_order="left")
-            windows = windows.with_columns(share_of_all=(pl.col("articles") / pl.col("all_articles")).fill_nan(None))
-        return self._on(windows, sums, as_of)
+        if not self.all_news:
+            return self._on(calendar.windows(sums.articles, now), sums, as_of)
+        # To the end of all the news, so that a name that has left it shows as such.
+        everything = self.all_news.sums.known_before(as_of).articles
+        windows = calendar.windows(sums.articles, now, everything.select(pl.max("latest")).item())
+        sizes = everything.group_by("window").agg(all_articles=pl.col("articles").sum())
+        windows = windows.join(sizes, on="window", how="left", maintain_order="left")
+        return self._on(windows.with_columns(share_of_all=pl.col("articles") / pl.col("all_articles")), sums, as_of)
 
     def until(self, whole: Readings, windows: int) -> Readings:
         grid = whole.windows.head(windows)
@@ -99,8 +102,11 @@ class ArticleSums:
         return None
 
     def without(self, outlet_key: str) -> "ArticleSums":
-        is_other = pl.col("outlet_key") != outlet_key
-        return replace(self, sums=Sums(self.sums.articles.filter(is_other), self.sums.scores.filter(is_other)))
+        def others(sums: Sums) -> Sums:
+            return Sums(sums.articles.remove(outlet_key=outlet_key), sums.scores.remove(outlet_key=outlet_key))
+
+        all_news = self.all_news._replace(sums=others(self.all_news.sums)) if self.all_news else None
+        return replace(self, sums=others(self.sums), all_news=all_news)
 
     def _on(self, windows: pl.DataFrame, sums: Sums, as_of: date | None) -> Readings:
         if sums.scores.is_empty():

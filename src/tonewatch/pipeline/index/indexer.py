@@ -13,7 +13,7 @@ from tonewatch.core.budget import Budget
 from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.core.progress import OnProgress
 from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores
-from tonewatch.model.evidence import ArticleSums, AtBasePeriodMix
+from tonewatch.model.evidence import AllNews, ArticleSums, AtBasePeriodMix
 from tonewatch.model.fit import Fit
 from tonewatch.model.realtime import with_realtime
 from tonewatch.pipeline.index import queries
@@ -130,7 +130,7 @@ class Indexer:
         return rows.with_columns(pl.col(column) * size)
 
     def _of_query(self, view: View, name_or_query: str | search.Query) -> Material:
-        """A query's mix of outlets is its matches' own."""
+        """A query's tone is at its matches' own mix of outlets, and its attention at the reference mix."""
         calendar = self.method.calendar
         with self.database.transaction() as connection:
             query = search.named(connection, name_or_query)
@@ -152,5 +152,5 @@ class Indexer:
             self.scorers = self._read_scorers()
         rows = self.with_measured_errors(rows, "shortcut_error", view)
         sums = Sums(count_articles(found), sum_scores(rows, self.method.threshold))
-        news = queries.all_news(self.database, calendar, sums.articles["window"][0], view.as_of_day)
+        news = AllNews(self.sums(View(as_of=view.as_of, overall=True, group=view.group)), self.settings.base_period)
         return Material(ArticleSums(sums, self.method, [query.name], is_sample=True, all_news=news), rows)

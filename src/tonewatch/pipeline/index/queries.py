@@ -1,7 +1,6 @@
 """The headlines that a query matches, scored on demand."""
 
 import json
-from datetime import date
 
 import polars as pl
 
@@ -9,7 +8,6 @@ from tonewatch.core.budget import Budget
 from tonewatch.core.calendar import Calendar
 from tonewatch.core.progress import OnProgress
 from tonewatch.model.adjust.sums import with_keys
-from tonewatch.model.evidence import AllNews
 from tonewatch.model.method import Method
 from tonewatch.pipeline.index.samples import with_copies
 from tonewatch.pipeline.score.on_demand import score_on_demand
@@ -91,13 +89,3 @@ def likely_matches(scored: pl.DataFrame) -> pl.DataFrame:
     is_unread = ~pl.col("answered")
     expected = (pl.col("fitting_share") * is_unread.sum().over("window")).round()
     return scored.filter(~is_unread | (is_unread.cum_sum().over("window", order_by="rank") <= expected))
-
-
-def all_news(database: Database, calendar: Calendar, first_window: date, as_of: date | None) -> AllNews:
-    """To the store's end, so that a name that has left the news shows as such."""
-    moment = calendar.start_of(as_of) if as_of else None
-    with database.transaction() as connection:
-        newest = articles.newest(connection, moment)
-        windows = calendar.step.grid(first_window, calendar.window_holding(newest))
-        counts = [articles.count(connection, calendar.span(window, window), moment) for window in windows]
-    return AllNews(pl.DataFrame({"window": windows, "all_articles": counts}), newest)

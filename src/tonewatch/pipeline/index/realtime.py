@@ -9,7 +9,6 @@ import polars as pl
 from tonewatch.core.budget import Budget
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.core.progress import OnProgress, RealTimeProgress
-from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.evidence import ArticleSums
 from tonewatch.model.fit import Fit
 from tonewatch.model.realtime import LevelsThen, is_present, levels_then
@@ -24,7 +23,7 @@ def realtime_levels(
 ) -> dict[int, LevelsThen]:
     """For the windows that the fit shows, by position. Under a budget, the newest come first."""
     windows = fit.readings.windows["window"]
-    stamps = _stamps(evidence.sums, fit)
+    stamps = _stamps(evidence, fit)
     with database.transaction() as connection:
         kept = cache.current(connection, key, stamps)
 
@@ -69,9 +68,11 @@ def _save(database: Database, key: str, stamps: dict[date, str], unsaved: dict[d
             unsaved.clear()
 
 
-def _stamps(sums: Sums, fit: Fit) -> dict[date, str]:
+def _stamps(evidence: ArticleSums, fit: Fit) -> dict[date, str]:
     """For each window, a checksum of all the sums that were known by its end."""
-    counts = sums.articles.select("window", "day", "known_day", "outlet_key", "articles")
+    sums = evidence.sums
+    articles = [sums.articles, evidence.all_news.sums.articles] if evidence.all_news else [sums.articles]
+    counts = pl.concat(rows.select("window", "day", "known_day", "outlet_key", "articles") for rows in articles)
     hashed = pl.concat(
         rows.select("known_day", hash=rows.hash_rows().cast(pl.Int128)) for rows in (counts, sums.scores)
     )
@@ -79,7 +80,4 @@ def _stamps(sums: Sums, fit: Fit) -> dict[date, str]:
     interval = fit.method.calendar.step.interval
     ends = fit.readings.windows.select("window", last_day=pl.col("window").dt.offset_by(interval).dt.offset_by("-1d"))
     by_end = ends.join_asof(running, left_on="last_day", right_on="known_day")
-    checksums = by_end["hash"]
-    if "all_articles" in fit.readings.windows:  # a query's attention is a share of them
-        checksums += fit.readings.windows["all_articles"].fill_null(0).hash().cast(pl.Int128).cum_sum()
-    return dict(zip(by_end["window"], checksums.cast(pl.String).fill_null(""), strict=True))
+    return {window: str(checksum) for window, checksum in by_end["window", "hash"].rows()}
