@@ -29,6 +29,8 @@ from tonewatch.store import cache, search
 from tonewatch.store.database import Database
 from tonewatch.tables.inputs import ALL
 
+_MIXED_SHARE = 0.02  # of foreign news; below it, the better English model is worth the loss
+
 
 class Material(NamedTuple):
     """What a series is made from."""
@@ -112,11 +114,12 @@ class Indexer:
             "foreign": f"are not in the scorer's language ({self.scorers.language})",
             "unscorable": "lack a title or a ready-made score",
         }
-        advice = {"foreign": "" if self.settings.tone_model else " With --language any, one model scores them all."}
+        total = int(sums.articles["articles"].sum())
         for flag, reason in reasons.items():
-            if count := sums.articles[flag].sum():
-                left_out = f"{count:,} of {sums.articles['articles'].sum():,}"
-                message = f"Articles that {reason} are outside the index: {left_out}.{advice.get(flag, '')}"
+            if count := int(sums.articles[flag].sum()):
+                message = f"Articles that {reason} are outside the index: {count:,} of {total:,}."
+                if flag == "foreign" and count > _MIXED_SHARE * total and not self.settings.tone_model:
+                    message += " With --language any, a multilingual model scores them all."
                 warnings.warn(message, TonewatchWarning, stacklevel=5)
 
     def with_measured_errors(self, rows: pl.DataFrame, column: str, view: View) -> pl.DataFrame:
