@@ -28,7 +28,7 @@ def test_starting_loads_nothing_heavy(arguments):
 @pytest.mark.slow
 def test_the_demo_finds_the_story_that_was_planted():
     Path("tonewatch.toml").write_text('window = "month"\ndb = "mine.db"')
-    output = cli("demo", own_process=True).stdout
+    output = cli("demo", "--budget", "10m", own_process=True).stdout
     assert "3 of 4 topics: economy, energy, technology" in output
     assert not Path("mine.db").exists()
     series = pl.read_csv("tonewatch-demo/series.csv")

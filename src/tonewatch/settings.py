@@ -18,7 +18,7 @@ from pydantic_settings import (
 )
 
 from tonewatch.core import defaults
-from tonewatch.core.defaults import Noise, Precision, Preset, TextField, Variant
+from tonewatch.core.defaults import Noise, Precision, Preset, TextField, ToneScale, Variant
 from tonewatch.core.errors import InputError
 from tonewatch.model.adjust.mix import BasePeriod
 from tonewatch.model.method import Method
@@ -28,7 +28,6 @@ from tonewatch.scoring.languages import ENGLISH
 from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.questions import MULTILINGUAL_MODEL, PAPER_TOPICS, topic_descriptions
 from tonewatch.scoring.scorer import Runtime
-from tonewatch.scoring.tone import ToneScale
 
 SETTINGS_FILE = "tonewatch.toml"
 # The settings that a store keeps, since they define its index. The others describe the machine or the user.

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tonewatch.core import defaults
-from tonewatch.core.defaults import Precision, Preset
+from tonewatch.core.defaults import Precision, Preset, ToneScale
 from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.core.text import plain
 from tonewatch.scoring import hub, languages
@@ -20,7 +20,7 @@ from tonewatch.scoring.passages import InPassages, in_passages
 from tonewatch.scoring.questions import Question, Topics, topic_descriptions
 from tonewatch.scoring.scorer import Answerer, ByModel, Mask, Request, Runtime, Scorer
 from tonewatch.scoring.targets import Names, target_names
-from tonewatch.scoring.tone import ToneScale, default_scale
+from tonewatch.scoring.tone import default_scale
 from tonewatch.tables.columns import TITLE, Table
 
 # Texts tokenised at a time: enough to sort into even batches, few enough to bound memory.

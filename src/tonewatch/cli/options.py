@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -108,7 +108,7 @@ TONE = Group(
     "Scoring",
     {
         "tone_model": (str, "A zero-shot model or sentiment classifier; words for the word list, or words:FILE."),
-        "tone_scale": (Literal["graded", "polar"], "A zero-shot model's tone. Default: graded."),
+        "tone_scale": (defaults.ToneScale, "A zero-shot model's tone. Default: graded."),
     },
 )
 SCORERS = Group(

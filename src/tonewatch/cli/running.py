@@ -45,7 +45,7 @@ app = typer.Typer()
 
 @app.command()
 @with_flags(HARDWARE)
-def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
+def demo(settings: Flags, out: Out = Path("tonewatch-demo"), budget: BudgetFlag = "170s") -> None:
     """Run the main job on a fictional archive, in a store of its own."""
     from tonewatch import demo
     from tonewatch.settings import Settings
@@ -55,7 +55,7 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo")) -> None:
     # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
     own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS, "exact": True}
-    _run([str(out / "headlines.csv")], out, Budget("170s", STARTED), own, {}, {})
+    _run([str(out / "headlines.csv")], out, Budget(budget, STARTED), own, {}, {})
 
 
 @app.command()

@@ -5,6 +5,7 @@ from typing import Final, Literal
 Preset = Literal["default", "paper"]
 Variant = Literal["hierarchical", "pooled", "noise-only", "homoscedastic"]
 Noise = Literal["gaussian", "student"]
+ToneScale = Literal["graded", "polar"]
 Precision = Literal["auto", "bf16", "fp32"]
 # How much of an article is scored. Each includes the title, and falls back on the one before.
 TextField = Literal["title", "summary", "body"]

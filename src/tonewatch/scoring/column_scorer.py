@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from tonewatch.core.defaults import ToneScale
 from tonewatch.core.errors import InputError
 from tonewatch.scoring.model_files import Purpose
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
 from tonewatch.scoring.targets import no_targets
-from tonewatch.scoring.tone import ToneScale
 
 
 @dataclass(frozen=True)

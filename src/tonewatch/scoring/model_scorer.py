@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tonewatch.core.defaults import ToneScale
 from tonewatch.core.errors import ModelError, TonewatchWarning
 from tonewatch.scoring import hub, languages, targets, tone
 from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import ENGLISH_MODELS, MULTILINGUAL_MODEL, TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request, Runtime
-from tonewatch.scoring.tone import Array, ToneScale
+from tonewatch.scoring.tone import Array
 
 if TYPE_CHECKING:
     from tonewatch.scoring.network import Network

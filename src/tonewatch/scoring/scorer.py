@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewatch.core import defaults
-from tonewatch.core.defaults import Precision
+from tonewatch.core.defaults import Precision, ToneScale
 from tonewatch.scoring.model_files import Purpose
 from tonewatch.scoring.questions import Question
-from tonewatch.scoring.tone import ToneScale
 
 Mask = NDArray[np.bool_]
 

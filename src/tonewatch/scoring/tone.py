@@ -1,16 +1,16 @@
 """What a zero-shot model is asked about tone, and how its logits become a number from -1 to 1."""
 
-from typing import Final, Literal, NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewatch.core.defaults import ToneScale
 from tonewatch.core.labels import LABEL_SIGNS
 from tonewatch.model.priors import is_paper
 
 Array = NDArray[np.float64]
 
-ToneScale = Literal["graded", "polar"]
 DEFAULT_SCALE: Final = "graded"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tonewatch.core.defaults import ToneScale
 from tonewatch.core.errors import InputError, ModelError
 from tonewatch.scoring import hub
 from tonewatch.scoring.languages import ENGLISH
@@ -12,7 +13,6 @@ from tonewatch.scoring.model_files import ModelFiles, Purpose
 from tonewatch.scoring.questions import TOPIC_PROMPT, WORDS, Question
 from tonewatch.scoring.scorer import Answers, Pin, Request
 from tonewatch.scoring.targets import no_targets
-from tonewatch.scoring.tone import ToneScale
 
 
 @dataclass(frozen=True)

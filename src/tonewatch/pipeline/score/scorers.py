@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from tonewatch.core.budget import Budget
+from tonewatch.core.defaults import ToneScale
 from tonewatch.scoring import hub
 from tonewatch.scoring.default_models import MULTILINGUAL_DEFAULTS, Models, default_models
 from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.passages import in_passages
 from tonewatch.scoring.questions import SENSE_PROMPT, Question
 from tonewatch.scoring.scorer import Pin, Scorer
-from tonewatch.scoring.tone import ToneScale, default_scale
+from tonewatch.scoring.tone import default_scale
 from tonewatch.settings import Settings
 from tonewatch.store import scores
 from tonewatch.store.database import Database
