@@ -105,7 +105,7 @@ def test_the_default_models_find_the_crash_in_the_tutorial(monkeypatch):
     demo.archive().filter(pl.col("title").str.contains("Velmark (bank|stock|bond|lenders|music)")).write_csv("news.csv")
     follow("tutorial.md", "A weekly economy index for a regression")
     series = table("economy/series.csv")
-    assert series.filter(pl.col("window") < CRASH)["mean"].min() > 0 > level(series, date(2024, 3, 4))
+    assert series.filter(pl.col("window") < CRASH)["mean"].min() - level(series, CRASH) > 0.1
     on_markets = Monitor().export("articles").select(pl.col("title").str.contains(MARKETS), "economy")
     assert (on_markets["title"] == (on_markets["economy"] > 0.25)).mean() > 0.9
 

@@ -144,7 +144,7 @@ def test_unread_matches_count_at_the_share_that_fits():
 @pytest.mark.slow
 def test_tone_towards_a_company_with_a_description():
     titles = [
-        "Samsung phones gain as Apple stumbles",
+        "Samsung gains as Apple stumbles",
         "Apple pie is the perfect autumn dessert",
         "Apple iPhone sales soar",
     ]

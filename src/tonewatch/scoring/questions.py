@@ -25,7 +25,7 @@ READY_MADE = "column:"
 READY_MADE_TOPICS = READY_MADE + "topic"
 
 TOPIC_PROMPT = "This example is about {}."
-SENSE_PROMPT = "The word {} refers to {}."  # tells the senses of a name apart, which the topic's prompt does badly
+SENSE_PROMPT = "This text mentions {}."  # for a name's sense: the topic's prompt loses those that are not the subject
 PAPER_TOPICS = {
     "economy": "economics, finance and markets",
     "business": "corporate, business, industry and innovation",

@@ -148,7 +148,7 @@ class Indexer:
 
         found = queries.scored_matches(self.database, self.settings, query, found, self._budget, self._on_progress)
         if found.is_empty():
-            raise NotEnoughDataError(f"In no headline is {query.name!r} {query.description}.")
+            raise NotEnoughDataError(f"No match of {query.name!r} mentions {query.description}.")
         rows = queries.random_sample(found, query.name, self.method)
         found = queries.likely_matches(found)
         if not self.scorers.tone.revision:  # that may have been the model's first use

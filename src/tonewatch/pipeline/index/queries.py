@@ -17,7 +17,7 @@ from tonewatch.store import articles, cache, days, search
 from tonewatch.store.database import Database
 
 # The doubt goes to the match.
-_LEAST_RELEVANCE = 0.05
+_LEAST_RELEVANCE = 0.25
 
 
 def matching(database: Database, query: search.Query, calendar: Calendar) -> pl.DataFrame:

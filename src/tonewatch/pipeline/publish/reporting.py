@@ -106,7 +106,7 @@ def _subject(indexer: Indexer, view: View) -> str:
     if query.within != "title":
         subject += f" The {query.within} is searched too."
     if query.description:
-        subject += f" A model left out those in which {query.name} is not {query.description}."
+        subject += f" A model left out those that do not mention {query.description}."
     return subject
 
 

@@ -78,7 +78,7 @@ def stored_scorers(
         }
     topics = {name: about_text(topic_scorer.topic_question(text), topic_scorer) for name, text in descriptions.items()}
     if query and query.description:
-        sense = SENSE_PROMPT.format(query.name, query.description.removesuffix("."))
+        sense = SENSE_PROMPT.format(query.description.removesuffix("."))
         topics[query.name] = Question(topic_scorer.pin.model, topic_scorer.pin.revision, sense).about(settings.text)
 
     # A definition that names no scale is from before there was a choice, if the store has such scores.
