@@ -1,8 +1,10 @@
 """Alerts sent to loopback servers that hold each chat service's documented rules."""
 
+import json
 import os
 import re
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,14 +12,15 @@ import polars as pl
 import pytest
 
 from tonewatch import TonewatchWarning
+from tonewatch.pipeline.publish import webhook
 from tonewatch.pipeline.publish.chat import message_for
-from tonewatch.pipeline.publish.webhook import deliver
-from tonewatch.store.alerts import raise_alerts
+from tonewatch.pipeline.publish.webhook import deliver, send_test
+from tonewatch.store.alerts import listed_alerts, raise_alerts
 from tonewatch.store.database import Database
 from tonewatch.store.locks import job_lock
 
 TEXT = "Hope & Co @everyone <!channel> <users/all> *bold* _it_ `code` [here](https://a.example) {{DATE(x)}} fell."
-FIELDS = {"key", "raised", "kind", "subject", "day", "found", "expected", "text"}
+FIELDS = {"key", "raised", "kind", "subject", "day", "found", "expected", "text", "headlines"}
 OK = (200, {}, b"")
 
 
@@ -123,6 +126,61 @@ def test_a_refused_alert_holds_back_no_other(database, server, status):
         assert deliver(database, url) == 2
     assert deliver(database, server.serve("/secret", OK)) == 1
     assert not server.requests["/elsewhere"]
+
+
+def deliveries(database):
+    with database.transaction() as connection:
+        return {text: tuple(rest) for text, *rest in listed_alerts(connection)["text", "delivery", "error"].rows()}
+
+
+def test_the_table_says_what_was_delivered(database, server):
+    alert_of(database, "taken", "refused")
+    assert set(deliveries(database).values()) == {("not sent", None)}
+    url = server.serve("/hook", lambda request: (400, {}, b"") if request.json["text"] == "refused" else OK)
+    with pytest.warns(TonewatchWarning):
+        deliver(database, url)
+    assert deliveries(database) == {"taken": ("delivered", None), "refused": ("retrying", "HTTP 400")}
+    with database.transaction(write=True) as connection:
+        connection.exec_driver_sql("UPDATE alerts SET raised = raised - 4 * 86400")
+    assert deliver(database, url) == 0 and deliveries(database)["refused"] == ("failed", "HTTP 400")
+
+
+def test_an_alert_that_gets_no_answer_goes_to_the_back(database, server, monkeypatch):
+    monkeypatch.setattr(webhook, "TIMEOUT", 0.3)
+    alert_of(database, "slow", "quick")
+    url = server.serve("/hook", lambda request: time.sleep(0.6 * (request.json["text"] == "slow")) or OK)
+    with pytest.warns(TonewatchWarning, match="no answer"):
+        assert [deliver(database, url), deliver(database, url)] == [0, 1]
+
+
+def test_a_test_post_says_why_it_failed(server):
+    received = []
+    assert send_test(server.serve("/hook", lambda request: received.append(request.json) or OK)) is None
+    assert set(received[0]) == FIELDS and received[0]["kind"] == "test"
+    assert send_test(server.serve("/gone", (404, {}, b""))) == "HTTP 404"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/services/T000/B000/XXXX",
+        "/hooks/" + "a1" * 13,
+        "/api/webhooks/123456789012345678/token",
+        "/v1/spaces/AAAA/messages",
+        "/workflows/0a1b/triggers/manual/paths/invoke",
+        "/other",
+    ],
+)
+def test_headlines_are_linked_and_stay_text(path):
+    headlines = [
+        {"title": "Acme <!channel> @all", "outlet": "Post", "url": "https://a.example/x_(1)|<b> @all`"},
+        {"title": "Scripted", "outlet": "Post", "url": "javascript:go()"},
+        {"title": "Disguised", "outlet": "Post", "url": "https://a.example@b.example/"},
+    ]
+    message = json.dumps(message_for(f"https://chat.example{path}", {"text": "Fell.", "headlines": headlines}))
+    assert "https://a.example/x%5F%281%29%7C%3Cb%3E%20%40all%60" in message
+    assert "Acme" in message and "Scripted" in message
+    assert not re.search(r"javascript|b\.example|@all|[^\\]<!channel", message)
 
 
 def test_a_request_to_slow_down_is_obeyed(database, server):

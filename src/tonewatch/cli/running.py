@@ -26,6 +26,7 @@ from tonewatch.cli.options import (
     STORE,
     STORIES,
     SUBJECT,
+    WEBHOOK,
     WINDOWS,
     BudgetFlag,
     Compare,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from tonewatch.pipeline.ingest.fetching import Fetched
 
 app = typer.Typer()
+ALERTS_SECONDS = 1.0
 
 
 @app.command()
@@ -59,7 +61,9 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo"), budget: BudgetFlag 
 
 
 @app.command()
-@with_flags(STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT, SOURCES, POLLING, COLUMNS, READING)
+@with_flags(
+    STORE, PRESET, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, SUBJECT, SOURCES, POLLING, COLUMNS, READING, WEBHOOK
+)
 def run(
     settings: Flags,
     source: Flags,
@@ -69,7 +73,7 @@ def run(
     budget: BudgetFlag = None,
     compare: Compare = None,
 ) -> None:
-    """The main job: add, fetch, score, cluster and smooth; writes report.html and series.csv."""
+    """The main job: add, fetch, score, cluster, smooth and alert; writes report.html and series.csv."""
     _run(sources or [], out, Budget(budget, STARTED), settings, source, view | {"compare": compare})
 
 
@@ -81,9 +85,24 @@ def _note_fetch(fetched: "Fetched") -> None:
 def _run(sources: list[str], out: Path, budget: Budget, settings: Flags, source: Flags, view: Flags) -> None:
     with tonewatch.Monitor(create=bool(sources), **settings) as monitor:
         add_before_run(monitor, sources, source)
-        with progress_bar(budget) as progress:
-            reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch, **view)
-    show_report(*reported, out)
+        budget.reserve(ALERTS_SECONDS)
+        try:
+            with progress_bar(budget) as progress:
+                reported = monitor.run(out=out, budget=budget, progress=progress, fetched=_note_fetch, **view)
+        except tonewatch.NotEnoughDataError:  # a silent source deserves its alert before there is an index
+            _raise_alerts(monitor)
+            raise
+        show_report(*reported, out)
+        _raise_alerts(monitor)
+
+
+def _raise_alerts(monitor: "tonewatch.Monitor") -> None:
+    known = set(monitor.alerts(look=False)["key"])
+    for alert in monitor.alerts(budget=0).reverse().to_dicts():
+        if alert["key"] not in known:
+            note(f"Alert: {alert['text']}")
+            if alert["title"]:
+                note(f"    {alert['title']} {alert['url'] or ''}".rstrip())
 
 
 @app.command()

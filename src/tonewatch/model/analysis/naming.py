@@ -9,7 +9,11 @@ _LONGEST = 400
 
 
 def leading_headline(during: pl.DataFrame, usual: pl.DataFrame, direction: int) -> int | None:
-    """The row of `during` that best tells what is new in it. Both have counted `title, weight, score`.
+    return next(iter(leading_headlines(during, usual, direction, 1)), None)
+
+
+def leading_headlines(during: pl.DataFrame, usual: pl.DataFrame, direction: int, count: int) -> list[int]:
+    """The rows of `during` that best tell what is new in it. Both have counted `title, weight, score`.
 
     A word's novelty is its Poisson deviance against the usual headlines, so common words need no list. The leading
     story is the headlines with the most novel word. `direction` is the sign of a move in tone, or 0 for attention.
@@ -22,7 +26,7 @@ def leading_headline(during: pl.DataFrame, usual: pl.DataFrame, direction: int) 
         push = direction * (pl.col("score") - usual_tone)
     words = _words(during.with_columns(push=push))
     if words.is_empty():
-        return None
+        return []
 
     scale = float(during["weight"].sum()) / (float(usual["weight"].sum()) or 1.0)
     expected = _words(usual).group_by("word").agg(expected=weight.sum() * scale)
@@ -40,8 +44,11 @@ def leading_headline(during: pl.DataFrame, usual: pl.DataFrame, direction: int) 
     # The root favours a headline with several of the story's words, and the length a short one.
     typicality = (pl.col("novelty").sqrt().sum() / pl.len().sqrt() * weight.first().sqrt()).round(9)
     story = words.filter((pl.col("word") == leading_word).any().over("row"))
-    ranked = story.group_by("row").agg(typicality=typicality).sort("typicality", "row", descending=[True, False])
-    return int(ranked["row"][0])
+    ranked = story.group_by("row").agg(pl.col("title").first(), typicality=typicality)
+    ranked = ranked.sort("typicality", "row", descending=[True, False]).unique(
+        "title", maintain_order=True, keep="first"
+    )
+    return ranked["row"].head(count).to_list()
 
 
 def _words(headlines: pl.DataFrame) -> pl.DataFrame:

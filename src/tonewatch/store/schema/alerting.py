@@ -16,4 +16,7 @@ alerts = Table(
     Column("expected", Double),
     Column("text", Text, nullable=False),
     Column("sent", BigInteger),
+    Column("headlines", Text, nullable=False, server_default="[]"),  # JSON
+    Column("tried", BigInteger),  # the last post to the webhook
+    Column("error", Text),  # why that failed
 )
