@@ -38,9 +38,9 @@ GRADED = Statements(
     neutral=("This headline is neutral.",),
     softness=4,
 )
-# The multilingual model cannot tell whether a headline is neutral, so its third reading goes to bad news.
+# The multilingual model cannot tell whether a headline is neutral, so each statement has its opposite.
 MULTILINGUAL = Statements(
-    good=("This is good news.",),
+    good=("This is good news.", "Things are getting better."),
     bad=("Things are getting worse.", "This is bad news."),
     neutral=(),
     softness=8,
