@@ -92,13 +92,14 @@ PERIOD = Group(
         "until": (str, "Show only up to this day."),
     },
 )
+GROUP = Group("view", "Index", {"group": (str, "Only the outlets of this group, from tonewatch.toml.")})
 SUBJECT = Group(
     "view",
     "Index",
     {
         **TIMING.flags,
         "query": (list[str], "The headlines that a saved query or any phrase matches; repeat for more."),
-        "group": (str, "Only the outlets of this group, from tonewatch.toml."),
+        **GROUP.flags,
         "overall": (Switch, "One series for all headlines, in place of the topics."),
     },
 )

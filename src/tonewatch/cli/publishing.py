@@ -1,19 +1,24 @@
 """The commands around a published index: changes, alerts, vintages and the reference mix."""
 
 import json
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import tonewatch
 from tonewatch.cli.options import (
+    GROUP,
     HARDWARE,
     MODEL,
+    PERIOD,
     PRESET,
     SCORERS,
     STORE,
     STORIES,
     SUBJECT,
+    TIMING,
     WEBHOOK,
     WINDOWS,
     AsJson,
@@ -25,7 +30,7 @@ from tonewatch.cli.options import (
     with_flags,
 )
 from tonewatch.cli.tables import show_json, show_table
-from tonewatch.cli.terminal import progress_bar
+from tonewatch.cli.terminal import note, progress_bar
 from tonewatch.report.numbers import chance, signed
 
 if TYPE_CHECKING:
@@ -124,6 +129,35 @@ def _show_parts(parts: "pl.DataFrame", by: str) -> None:
 
 def _band(mean: float, lower: float, upper: float, digits: int = 3) -> str:
     return f"{signed(mean, digits)} ({signed(lower, digits)} to {signed(upper, digits)})"
+
+
+@app.command()
+@with_flags(STORE, PRESET, WINDOWS, SCORERS, HARDWARE, MODEL, TIMING, GROUP, PERIOD)
+def panel(
+    settings: Flags,
+    view: Flags,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[QUERY]...", help="Saved queries or any phrases. Default: all saved queries.", show_default=False
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv, .parquet, .json or .jsonl file. Default: CSV on standard output.")
+    ] = None,
+    budget: BudgetFlag = None,
+) -> None:
+    """Several queries side by side, for a regression: tone, attention and share of voice for each in every window."""
+    from tonewatch.tables.write import write_csv, write_table
+
+    limit = command_budget(budget)
+    with tonewatch.Monitor(create=False, **settings) as monitor, progress_bar(limit) as progress:
+        table = monitor.fit(panel=names or True, budget=limit, progress=progress, **view).series
+    if out:
+        write_table(table, out)
+        note(f"Wrote {len(table):,} rows to {out}.")
+    else:
+        write_csv(table, sys.stdout.buffer)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from tonewatch.scoring.questions import MAX_DESCRIPTION
 from tonewatch.scoring.targets import Names, target_names
 from tonewatch.store.articles import FOR_INDEX, published_in, read_for_index, text_of
 from tonewatch.store.frames import Query as Select
-from tonewatch.store.frames import insert, is_sqlite, read_frame, stream_frames
+from tonewatch.store.frames import among, insert, is_sqlite, read_frame, stream_frames
 from tonewatch.store.schema.collecting import articles
 from tonewatch.store.schema.publishing import headline_words, queries
 
@@ -125,19 +125,36 @@ def _index(connection: Connection, titles: pl.DataFrame) -> None:
         connection.exec_driver_sql(statement, _with_words(titles)["id", "words"].rows())
 
 
-def title_matches(connection: Connection, query: Query) -> pl.DataFrame:
-    """The matches, as `articles.in_period` gives them. Articles that are not indexed yet are all read."""
-    expression = _expression(query)
-    is_match = holds(expression, pl.col("title"), pl.col("words"))
+def title_matches(connection: Connection, wanted: Sequence[Query]) -> list[pl.DataFrame]:
+    """Each query's matches, as `articles.in_period` gives them. An article is read once, however many may match it.
+
+    Articles that are not indexed yet are all read.
+    """
+    expressions = [_expression(query) for query in wanted]
+    rules = [holds(expression, pl.col("title"), pl.col("words")) for expression in expressions]
+    candidates = [_candidates(connection, expression) for expression in expressions]
     indexed = FOR_INDEX.add_columns(headline_words.c.words).join(
         headline_words, headline_words.c.rowid == articles.c.id
     )
-    found = [read_for_index(connection, indexed.where(_may_match(connection, expression))).filter(is_match)]
+    is_candidate = among(connection, articles.c.id, pl.concat(candidates))
+    rows = read_for_index(connection, indexed.where(is_candidate)).sort("id").rechunk()
+    found = []
+    for ids, rule in zip(candidates, rules, strict=True):
+        own = ids.to_frame().join(rows, on="id")
+        found.append([own.filter(rule)])
+
     last_read = _last_indexed(connection)
     while len(rows := read_for_index(connection, _next_chunk(last_read))):
-        found.append(_with_words(rows).filter(is_match))
+        rows = _with_words(rows)
+        for parts, rule in zip(found, rules, strict=True):
+            parts.append(rows.filter(rule))
         last_read = rows["id"][-1]
-    return pl.concat(found).drop("words").sort("id")
+    return [pl.concat(parts).drop("words").sort("id") for parts in found]
+
+
+def _candidates(connection: Connection, expression: Expression) -> pl.Series:
+    ids = select(headline_words.c.rowid.label("id")).where(_may_match(connection, expression))
+    return read_frame(connection, ids)["id"]
 
 
 def _next_chunk(after: int) -> Select:
@@ -164,10 +181,12 @@ def _may_match(connection: Connection, expression: Expression) -> ColumnElement[
 
 
 def saved(connection: Connection) -> list[Query]:
+    return _read_queries(connection, select(queries))
+
+
+def _read_queries(connection: Connection, chosen: Select) -> list[Query]:
     """Of older queries whose names differ only in case and that ask the same, one is enough."""
-    stored = sorted(
-        (Query(**row._asdict()) for row in connection.execute(select(queries))), key=lambda query: query.name
-    )
+    stored = sorted((Query(**row._asdict()) for row in connection.execute(chosen)), key=lambda query: query.name)
     distinct: dict[object, Query] = {}
     for query in stored:
         meaning = query.name.casefold(), *(tuple(map(str.casefold, terms)) for terms in (query.terms, query.exclude))
@@ -179,7 +198,7 @@ def named(connection: Connection, query: str | Query) -> Query:
     """A saved query by its name, or else that phrase."""
     if isinstance(query, Query):
         return query
-    namesakes = [other for other in saved(connection) if other.name.casefold() == query.casefold()]
+    namesakes = _read_queries(connection, select(queries).where(_is_named(connection, query)))
     return min(namesakes, key=lambda other: other.name != query) if namesakes else Query(query)
 
 
@@ -194,6 +213,10 @@ def remove(connection: Connection, name: str) -> None:
 
 
 def _delete_named(connection: Connection, name: str) -> int:
+    return connection.execute(delete(queries).where(_is_named(connection, name))).rowcount
+
+
+def _is_named(connection: Connection, name: str) -> ColumnElement[bool]:
     """In any letter case, which SQLite can ignore only in ASCII."""
     spellings = [other for other in connection.scalars(select(queries.c.name)) if other.casefold() == name.casefold()]
-    return connection.execute(delete(queries).where(queries.c.name.in_(spellings))).rowcount
+    return queries.c.name.in_(spellings)

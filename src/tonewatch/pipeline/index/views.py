@@ -1,5 +1,6 @@
 """Which of a store's series is wanted, and as of when."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -12,13 +13,17 @@ from tonewatch.store.search import Query
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """By default the topics, from all that is known. A `query` is a saved one's name, any phrase, or a `Query`."""
+    """By default the topics, from all that is known. A `query` is a saved one's name, any phrase, or a `Query`.
+
+    A `panel` is several such queries, or `True` for all that are saved, as the topics of one fit.
+    """
 
     as_of: Day | None = None
     realtime: bool = False
     overall: bool = False
     group: str | None = None
     query: str | Query | None = None
+    panel: Sequence[str | Query] | bool = False
     # The days to show. The fit is the same whatever they are.
     since: Day | None = None
     until: Day | None = None
@@ -29,6 +34,17 @@ class View:
         if self.as_of is not None:
             calendar.start_of(self.as_of)
         group_outlets(settings, self.group)
+        if self.panel is False:
+            return
+        if self.query or self.overall:
+            raise InputError("A panel names its own queries, so it goes without `query` and `overall`.")
+        if self.panel is not True and not self.panel_queries:
+            raise InputError("A panel is a list of queries, or True for all that are saved.")
+
+    @property
+    def panel_queries(self) -> list[str | Query]:
+        """Those that are named."""
+        return list(self.panel) if isinstance(self.panel, list | tuple) else []
 
     def selection(self, settings: Settings) -> Selection:
         return Selection(self.overall, group_outlets(settings, self.group))
@@ -39,7 +55,7 @@ class View:
 
     @property
     def is_whole_index(self) -> bool:
-        return not (self.query or self.overall or self.group)
+        return not (self.query or self.panel or self.overall or self.group)
 
     @property
     def _query_name(self) -> str | None:
@@ -49,6 +65,8 @@ class View:
     def subject(self) -> str:
         """The name under which its vintages are kept."""
         what = "overall" if self.overall else "topics"
+        if self.panel:
+            what = "panel"
         if self.query:
             what = f"query {self._query_name}"
         return f"{what}, group {self.group}" if self.group else what

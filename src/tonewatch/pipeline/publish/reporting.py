@@ -1,7 +1,6 @@
 """Writing the store's report, and keeping each series in it as a vintage."""
 
 import json
-import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 import tonewatch
-from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.model.adjust.mix import base_period
 from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.fit import Fit
@@ -41,15 +39,12 @@ def publish(indexer: Indexer, views: list[View], out: Path, outside: pl.DataFram
     view, *others = views
     others += _companion_views(indexer, view)
     indexer.load([view, *others])
+    if view.query:
+        indexer.load_queries([view, *others])
     fit, provenance = preview(indexer, view)
     vintage = _keep_vintage(indexer, view, fit)
     companions = []
-    for other in others:
-        try:
-            other_fit = indexer.fit(other)
-        except NotEnoughDataError as error:
-            warnings.warn(f"There is no series for the {other.subject}: {error}", TonewatchWarning, stacklevel=3)
-            continue
+    for other, other_fit in indexer.possible_fits(others):
         _keep_vintage(indexer, other, other_fit)
         companions.append(Companion(other.subject, _subject(indexer, other), other_fit))
     provenance = replace(provenance, vintage=vintage, companions=companions, outside=outside)
@@ -77,14 +72,14 @@ def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
     shown = Sums(sums.articles.filter(is_shown), sums.scores.filter(is_shown))
     scorers = indexer.scorers_of(view)
     asked = fit.every_topic.topics
-    has_topics = not (view.query or view.overall) and bool(scorers.topics)
+    has_topics = not (view.query or view.panel or view.overall) and bool(scorers.topics)
     topic_question = scorers.topic_scorer.topic_question("[description]").about(scorers.tone.field)
     return Provenance(
         source=indexer.database.path.name,
         articles=int(shown.articles["articles"].sum()),
         outlets=shown.articles["outlet_key"].n_unique(),
         scored=_fully_scored(shown, len(asked)),
-        seconds_left=None if view.query else _seconds_left(indexer, shown, has_topics),
+        seconds_left=None if view.query or view.panel else _seconds_left(indexer, shown, has_topics),
         tone=_described(scorers.tone_scorer, scorers.tone),
         topic=_described(scorers.topic_scorer, topic_question) if has_topics else None,
         descriptions=indexer.settings.topics if has_topics and scorers.topic_scorer.reads_text else {},
