@@ -11,6 +11,7 @@ from tonewatch.core.errors import InputError
 from tonewatch.model.analysis.measures import VALUE_COLUMNS, Measure
 from tonewatch.model.fit import Fit
 from tonewatch.report import charts, wording
+from tonewatch.report.direction import isolated
 from tonewatch.report.events import LEADING_EVENTS, numbered_events
 from tonewatch.report.figures import PICTURE_SUFFIXES, rescaled_outside, svg_of, window_end, write_picture
 from tonewatch.tables.comparison import outside_series
@@ -71,7 +72,7 @@ def write_chart(
         drawn = rescaled_outside(drawn, longest, outside, "value").with_columns(
             pl.when(pl.col("topic") == names[0]).then("outside_shown")
         )
-        notes.append(f"Dotted: {outside['name'][0]}, rescaled to the mean and spread of {names[0]}.")
+        notes.append(f"Dotted: {outside['name'][0]}, rescaled to the mean and spread of {isolated(names[0])}.")
     notes.append(_source_line(fits[0], source))
 
     spec = charts.overlay(
@@ -114,9 +115,9 @@ def _labelled_events(fits: Sequence[Fit], names: list[str], measure: Measure) ->
 
 
 def _event_note(event: dict[str, Any]) -> str:
-    note = f"{event['number']}. {event['topic']}, {event['when']}"
+    note = f"{event['number']}. {isolated(event['topic'])}, {event['when']}"
     if event["title"]:
-        note += f": {event['title']}"
+        note += f": {isolated(event['title'])}"
     return textwrap.shorten(note, _LINE_LENGTH, placeholder=" \u2026")
 
 

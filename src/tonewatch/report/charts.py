@@ -51,8 +51,8 @@ _CONFIG = {
     "axis": {"labelColor": SOFT_INK, "titleColor": SOFT_INK, "titleFontWeight": "normal", "gridColor": _GRID},
     "axisX": {"grid": False, "domainColor": _AXIS, "tickColor": _AXIS},
     "axisY": {"domain": False, "ticks": False, "labelPadding": 6, "minExtent": 38},
-    "header": {"labelFontSize": 13, "labelFontWeight": "bold", "labelColor": INK},
-    "legend": {"labelColor": INK, "titleColor": INK},
+    "header": {"labelFontSize": 13, "labelFontWeight": "bold", "labelColor": INK, "labelLimit": 260},
+    "legend": {"labelColor": INK, "titleColor": INK, "orient": "top", "columns": 6, "labelLimit": 90},
     "range": {"category": PALETTE},
 }
 # The tooltip's lines. Those that a series lacks are left out.
@@ -107,8 +107,12 @@ class TimeAxis:
         return "%b %Y" if self.days < 3_000 else "%Y"
 
     def span(self, *, labelled: bool) -> Spec:
-        """The encoding of a mark as wide as its window."""
+        """The encoding of a bar, which stands a little apart from its neighbours."""
         return {"x": self.x("left", labelled=labelled), "x2": {"field": "right"}}
+
+    def whole_span(self, *, labelled: bool) -> Spec:
+        """The encoding of a mark that meets its neighbours, so that no click falls between them."""
+        return {"x": self.x("begins", labelled=labelled), "x2": {"field": "ends"}}
 
     @property
     def transform(self) -> list[Spec]:
@@ -117,6 +121,8 @@ class TimeAxis:
         start = value.format("window")
         end = value.format("end")
         return [
+            {"calculate": start, "as": "begins"},
+            {"calculate": end, "as": "ends"},
             {"calculate": f"({start} + {end}) / 2", "as": "middle"},
             {"calculate": f"{start} + 0.06 * ({end} - {start})", "as": "left"},
             {"calculate": f"{end} - 0.06 * ({end} - {start})", "as": "right"},
@@ -146,8 +152,12 @@ def _band(axis: TimeAxis, lower: Spec, upper: str, colour: str, *, labelled: boo
     }
 
 
-def _line(x: Spec, y: Spec, colour: str, width: float, **style: Any) -> Spec:
-    return {"mark": {"type": "line", "color": colour, "strokeWidth": width, **style}, "encoding": {"x": x, "y": y}}
+def _line(axis: TimeAxis, y: Spec, colour: str, width: float, *, labelled: bool, **style: Any) -> Spec:
+    """A line needs two points, so a lone window's level is a rule."""
+    is_alone = axis.windows == 1
+    x = axis.span(labelled=labelled) if is_alone else {"x": axis.x("middle", labelled=labelled)}
+    mark = {"type": "rule" if is_alone else "line", "color": colour, "strokeWidth": width}
+    return {"mark": mark | style, "encoding": {**x, "y": y}}
 
 
 def _event_numbers(field: str, x: Spec, y: Spec) -> list[Spec]:
@@ -167,27 +177,29 @@ def _shading(axis: TimeAxis, test: str, colour: str, opacity: float, *, labelled
     shown = {"condition": {"test": test, "value": opacity}, "value": 0}
     return {
         "mark": {"type": "rect", "color": colour, "aria": False},
-        "encoding": {**axis.span(labelled=labelled), "opacity": shown},
+        "encoding": {**axis.whole_span(labelled=labelled), "opacity": shown},
     }
 
 
-def _tooltip(axis: TimeAxis, name: str) -> Spec:
+def _tooltip(axis: TimeAxis, name: str, *, labelled: bool = False) -> Spec:
     """A layer that answers the pointer anywhere in a window."""
     lines = [
         "{'window': '' + datum.window + (datum.complete ? '' : ' (unfinished)')}",
         "{'90% band of tone': format(datum.lower, '+.3f') + ' to ' + format(datum.upper, '+.3f')}",
     ]
     for label, (field, style) in _TIP_LINES.items():
-        lines.append(f"datum.{field} ? {{'{label}': format(datum.{field}, '{style}')}} : {{}}")
+        is_shown = f"datum.{field}" if field == "unmatched_share" else f"isValid(datum.{field})"
+        lines.append(f"{is_shown} ? {{'{label}': format(datum.{field}, '{style}')}} : {{}}")
     for label, field in _TIP_TEXTS.items():
         lines.append(f"datum.{field} ? {{'{label}': datum.{field}}} : {{}}")
     return {
+        "name": name,
         "transform": [{"calculate": f"merge({', '.join(lines)})", "as": "tip"}],
-        "params": [{"name": name, "select": {"type": "point", "on": "pointerover", "clear": "pointerout"}}],
+        "params": [{"name": f"is_{name}", "select": {"type": "point", "on": "pointerover", "clear": "pointerout"}}],
         "mark": {"type": "rect", "color": INK, "aria": False},
         "encoding": {
-            **axis.span(labelled=False),
-            "opacity": {"condition": {"param": name, "empty": False, "value": 0.07}, "value": 0},
+            **axis.whole_span(labelled=labelled),
+            "opacity": {"condition": {"param": f"is_{name}", "empty": False, "value": 0.07}, "value": 0},
             "tooltip": {"field": "tip"},
         },
     }
@@ -216,14 +228,17 @@ def _tone_layers(axis: TimeAxis, *, labelled: bool, realtime_band: bool = False)
         "mark": {"type": "point", "shape": "diamond", "filled": True, "color": AMBER, "size": 45, "opacity": 1},
         "encoding": {"x": x, "y": {"value": 0}, "description": {"field": "source_change"}},
     }
-    realtime = _line(x, _tone("realtime_mean"), AMBER, 2 if realtime_band else 1.4, strokeDash=[4, 2])
+    realtime = _line(
+        axis, _tone("realtime_mean"), AMBER, 2 if realtime_band else 1.4, labelled=labelled, strokeDash=[4, 2]
+    )
+    outside = _line(axis, _tone("outside_shown"), GREEN, 1.4, labelled=labelled, strokeDash=[1, 2])
     return [
         _shading(axis, "!datum.complete", AMBER, 0.18, labelled=labelled),
         band,
         _where_known("y", raw_means),
-        _line(x, _tone("mean"), BLUE, 1 if realtime_band else 2),
+        _line(axis, _tone("mean"), BLUE, 1 if realtime_band else 2, labelled=labelled),
         _where_known("realtime_mean", realtime),
-        _where_known("outside_shown", _line(x, _tone("outside_shown"), GREEN, 1.4, strokeDash=[1, 2])),
+        _where_known("outside_shown", outside),
         _where_known("source_change", source_changes),
     ]
 
@@ -238,11 +253,11 @@ def _attention_layers(axis: TimeAxis, *, realtime_band: bool) -> list[Spec]:
         band = _band(axis, _attention("realtime_attention_lower"), "realtime_attention_upper", AMBER, labelled=False)
     else:
         band = _band(axis, _attention("attention_lower"), "attention_upper", PURPLE, labelled=False)
-    realtime = _line(x, _attention("realtime_attention"), AMBER, 1.4, strokeDash=[4, 2])
+    realtime = _line(axis, _attention("realtime_attention"), AMBER, 1.4, labelled=False, strokeDash=[4, 2])
     return [
         _shading(axis, "datum.in_attention_event", INK, 0.08, labelled=False),
         band,
-        _line(x, _attention("attention"), PURPLE, 1.6),
+        _line(axis, _attention("attention"), PURPLE, 1.6, labelled=False),
         _where_known("realtime_attention", realtime),
         *_event_numbers("attention_event", x, _attention("attention")),
         _tooltip(axis, "over_attention"),
@@ -259,13 +274,14 @@ def topic_card(axis: TimeAxis, *, realtime_band: bool = False) -> Spec:
     tone = [
         _shading(axis, "datum.in_tone_event", INK, 0.08, labelled=False),
         *_tone_layers(axis, labelled=False, realtime_band=realtime_band),
-        *_event_numbers("tone_event", axis.x("middle", labelled=False), _tone("shown")),
+        *_event_numbers("tone_event", axis.x("middle", labelled=False), _tone("mean")),
         _tooltip(axis, "over_tone"),
     ]
     ticks = {"tickCount": 2, "labelExpr": _VOLUME_LABEL, "grid": False}
     volume = [
         _bars(axis, _quantity("volume", "volume", axis=ticks), _ALL_VOLUME),
         _bars(axis, _quantity("n", "volume", axis=ticks), _SCORED_VOLUME),
+        _tooltip(axis, "over_volume", labelled=True),
     ]
     panels = [
         {"height": 150, "layer": tone},
@@ -289,11 +305,11 @@ def overlay(
     legend = {"orient": "top", "columns": 4, "labelFontSize": 12, "labelLimit": 200, "symbolOpacity": 1}
     colour = {"field": "topic", "type": "nominal", "title": None, "scale": {"domain": list(names)}, "legend": legend}
     band = _band(axis, y("lower"), "upper", BLUE, labelled=True)
-    line = _line(x, y("value"), BLUE, 2)
+    line = _line(axis, y("value"), BLUE, 2, labelled=True)
     band["mark"]["opacity"] = 0.15
     band["encoding"]["color"] = colour
     line["encoding"]["color"] = colour
-    outside = _where_known("outside_shown", _line(x, y("outside_shown"), INK, 1.4, strokeDash=[1, 2]))
+    outside = _where_known("outside_shown", _line(axis, y("outside_shown"), INK, 1.4, labelled=True, strokeDash=[1, 2]))
     plot = {
         "title": {"text": title, "anchor": "start", "fontSize": 17, "color": INK, "offset": 10},
         "width": 720,
@@ -331,15 +347,20 @@ def index_by_topic(axis: TimeAxis) -> Spec:
 def readings_by_topic(axis: TimeAxis, lowest: float, highest: float, largest_n: float) -> Spec:
     """Bars stand below the lowest reading, on one scale for all topics."""
     room = 0.4 * (highest - lowest)
-    tone = {"scale": {"domain": [lowest - room, highest], "nice": False}, "axis": {"tickCount": 5}}
+    ticks = {"tickCount": 5, "labelExpr": f"datum.value < {lowest} ? '' : datum.label"}
+    tone = {"scale": {"domain": [lowest - room, highest], "nice": False}, "axis": ticks}
     bars = _bars(axis, _quantity("top", "y", **tone), _FIGURE_VOLUME, base=lowest - room)
     bars["transform"] = [{"calculate": f"{lowest - room} + {room / largest_n} * datum.n", "as": "top"}]
-    line = _line(axis.x("middle"), _quantity("y", "y", **tone), BLUE, 1.3, point={"size": 6, "color": BLUE})
+    line = {
+        "mark": {"type": "line", "color": BLUE, "strokeWidth": 1.3, "point": {"size": 6, "color": BLUE}},
+        "encoding": {"x": axis.x("middle"), "y": _quantity("y", "y", **tone)},
+    }
     return _by_topic(axis, {"layer": [bars, line]}, {"axis": {"x": "independent"}})
 
 
 def density(parameter: str) -> Spec:
-    position = {"x": _quantity("value", parameter, scale={"zero": False}), "y": _quantity("density", "density")}
+    x = _quantity("value", parameter, scale={"zero": False}, axis={"tickCount": 6, "labelSeparation": 8})
+    position = {"x": x, "y": _quantity("density", "density")}
     topics = {
         "mark": {"type": "line", "interpolate": "monotone", "strokeWidth": 1.6},
         "encoding": position | {"color": {"field": "topic", "type": "nominal", "title": None}},
@@ -363,9 +384,7 @@ def traces() -> Spec:
             "color": {"field": "chain", "type": "nominal"},
         },
     }
-    facet = {
-        "row": {"field": "parameter", "type": "nominal", "title": None, "sort": ["mu", "theta", "sigma_eta", "sigma"]},
-        "column": {"field": "topic", "type": "nominal", "title": None},
-    }
+    transform = [{"calculate": "datum.parameter + ', ' + datum.topic", "as": "panel"}, {"flatten": ["draw", "value"]}]
+    facet = {"field": "panel", "type": "nominal", "title": None}
     resolve = {"scale": {"y": "independent"}}
-    return _chart({"transform": [{"flatten": ["draw", "value"]}], "facet": facet, "spec": panel, "resolve": resolve})
+    return _chart({"transform": transform, "facet": facet, "columns": 2, "spec": panel, "resolve": resolve})

@@ -43,5 +43,5 @@ def paper_tables(study: Study) -> tuple[list[Table], list[str]]:
         try:
             tables.append(Table(name, caption, getattr(study, attribute)))
         except NotEnoughDataError as error:
-            notes.append(f"There is no {name}: {error}")
-    return tables, notes
+            notes.append(f"A check of the model is left out. {error}")
+    return tables, list(dict.fromkeys(notes))

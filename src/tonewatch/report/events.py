@@ -8,7 +8,7 @@ import polars as pl
 
 from tonewatch.model.analysis.episodes import FEWEST_WINDOWS
 from tonewatch.model.fit import Fit
-from tonewatch.report.wording import signed, window_label
+from tonewatch.report.wording import is_query, signed, window_label
 from tonewatch.tables.inputs import ALL
 
 # A page opens with this many, and folds the rest away.
@@ -23,11 +23,15 @@ def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
     tables = (fit.events.with_columns(subject=pl.lit(subject)) for subject, fit in fits)
     events = pl.concat(tables, how="vertical_relaxed").sort("since", maintain_order=True)
     rows = events.to_dicts()
-    return events.with_columns(
+    events = events.with_columns(
         number=pl.int_range(1, pl.len() + 1),
         when=pl.Series([span_label(event["since"], event["until"]) for event in rows], dtype=pl.String),
         text=pl.Series([event_sentence(event) for event in rows], dtype=pl.String),
-    ).pipe(with_leading)
+    )
+    # The leading ones come first, so that the list that a page opens with has no gaps.
+    is_leading = pl.col("is_leading")
+    number = pl.when(is_leading).then(is_leading.cum_sum()).otherwise(is_leading.sum() + (~is_leading).cum_sum())
+    return with_leading(events).with_columns(number=number.cast(pl.Int64))
 
 
 def with_leading(events: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +60,7 @@ def span_label(since: date | int, until: date | int) -> str:
 
 
 def event_sentence(event: dict[str, Any]) -> str:
-    name = event["subject"] or event["topic"]
+    name = event["subject"].removeprefix("query ") or event["topic"]
     if name in (ALL, "overall"):
         name = "all headlines"
     usual = event["usual"]
@@ -79,4 +83,6 @@ def no_events(fit: Fit) -> str:
     noun = fit.readings.noun
     if (fit.readings.n > 0).any(axis=1).sum() < FEWEST_WINDOWS:
         return f"Events need {FEWEST_WINDOWS} {noun}s of news, to know what is usual."
+    if is_query(fit):
+        return f"Among the {noun}s since the first match, none stands out."
     return f"No {noun} stands out from those before it."

@@ -13,6 +13,7 @@ from tonewatch.model.analysis.study import Study
 from tonewatch.model.fit import Fit
 from tonewatch.model.readings import Readings
 from tonewatch.report import charts, wording
+from tonewatch.report.direction import with_runs_isolated
 from tonewatch.tables.write import replacing
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -31,14 +32,18 @@ class Figure(NamedTuple):
     rows: pl.DataFrame | None  # None for `series_rows`, which a page holds only once
 
 
-def series_rows(fit: Fit, outside: pl.DataFrame | None = None, events: pl.DataFrame | None = None) -> pl.DataFrame:
+def series_rows(
+    fit: Fit, outside: pl.DataFrame | None = None, events: pl.DataFrame | None = None, marks: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """The series with what only a chart needs: where bars end, where to draw far-off points, and labels.
 
-    `events` are the fit's own rows of `numbered_events`.
+    `events` are the fit's own rows of `numbered_events`. `marks` stand in place of the fit's.
     """
     rows = wording.shown_series(fit)
-    if len(fit.marks):
-        notes = fit.marks.group_by("window").agg(source_change=pl.col("text").str.join("; "))
+    marks = fit.marks if marks is None else marks
+    if len(marks):
+        texts = pl.Series("text", map(with_runs_isolated, marks["text"]))
+        notes = marks.with_columns(texts).group_by("window").agg(source_change=pl.col("text").str.join("; "))
         rows = rows.join(notes, on="window", how="left", maintain_order="left")
     if outside is not None:
         rows = rescaled_outside(rows, fit, outside, "mean")
@@ -139,15 +144,15 @@ def chart(fit: Fit) -> Svg:
     return Svg(to_svg(index_figure(fit), fit))
 
 
-def paper_figures(study: Study) -> list[Figure]:
-    """Figures 1 to 6 of the paper."""
-    fit = study.fit
+def paper_figures(study: Study, shown: Fit | None = None) -> list[Figure]:
+    """Figures 1 to 6 of the paper. `shown` is the same fit, if only some of its windows are drawn."""
+    fit = shown or study.fit
+    key = ": the thick line is pooled, and each topic has a colour" if len(fit.topics) > 1 else ""
     by_topic = study.variant("hierarchical") if fit.method.variant == "pooled" else fit
     densities = [
         Figure(
             f"figure-{number}-{meaning}",
-            f"Figure {number}. Posterior density of {name} ({meaning}): the thick line is pooled, and each topic has "
-            "a colour.",
+            f"Figure {number}. Posterior density of {name} ({meaning}){key}.",
             charts.density(name),
             _density_rows(by_topic, study.variant("pooled"), name),
         )
@@ -175,9 +180,13 @@ def _readings_figure(fit: Fit) -> Figure:
 
 
 def _density_rows(by_topic: Fit, pooled: Fit, parameter: str) -> pl.DataFrame:
-    curves = [(topic, by_topic.posterior.topic(index)) for index, topic in enumerate(by_topic.topics)]
+    curves: list[tuple[str | None, Any]] = [
+        (topic, by_topic.posterior.topic(index)) for index, topic in enumerate(by_topic.topics)
+    ]
+    if len(curves) > 1:  # one topic's curve would lie under the pooled one
+        curves.append((None, pooled.posterior.topic(0)))
     frames = []
-    for topic, draws in [*curves, (None, pooled.posterior.topic(0))]:
+    for topic, draws in curves:
         values = getattr(draws, parameter)
         counts, edges = np.histogram(values, _DENSITY_BINS, tuple(np.quantile(values, [0.001, 0.999])), density=True)
         smooth = np.convolve(np.pad(counts, len(_DENSITY_KERNEL) // 2, mode="edge"), _DENSITY_KERNEL, "valid")

@@ -36,7 +36,7 @@ def write_report(fit: Fit, out: str | Path, provenance: Provenance | None = None
     """`report.html`, `series.csv`, `parameters.csv`, `changes.csv` and `events.csv`."""
     study = Study(fit.whole)
     with _staged(Path(out), _OPTIONAL_TABLES) as folder:
-        _write_page_and_series(fit, folder, provenance, paper_figures(study), [], study.warnings)
+        _write_page_and_series(fit, folder, provenance, paper_figures(study, fit), [], study.warnings)
 
 
 def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None) -> None:
@@ -47,7 +47,7 @@ def write_paper(fit: Fit, out: str | Path, provenance: Provenance | None = None)
         for table in tables:
             write_table(table.rows, folder / "tables" / f"{table.name}.csv")
         write_table(study.parameters, folder / "tables" / "parameters-by-variant.csv")
-        figures = paper_figures(study)
+        figures = paper_figures(study, fit)
         for figure in figures:
             svg = to_svg(figure, fit)
             for suffix in PICTURE_SUFFIXES:

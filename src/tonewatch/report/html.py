@@ -12,7 +12,8 @@ import polars as pl
 from markupsafe import Markup, escape
 
 import tonewatch
-from tonewatch.report import charts, numbers, wording
+from tonewatch.report import charts, columns, numbers, wording
+from tonewatch.report.direction import isolated, with_runs_isolated
 from tonewatch.tables.write import replacing
 
 
@@ -40,19 +41,13 @@ def _link(title: str | None, url: str | None) -> Markup:
     """A headline, linked only if its address is a web page's."""
     is_web = re.match(r"https?://", url or "", re.IGNORECASE)
     if is_web:
-        return Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, title or url)
-    return escape(title or "(no headline)")
+        return Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, isolated(title or url or ""))
+    return escape(isolated(title or "(no headline)"))
 
 
 def _with_code(message: str) -> Markup:
     """A message's `commands`, set as code."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(message)))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return (f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}").replace("-", "\u2212")
-    return "" if value is None else str(value)
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(with_runs_isolated(message))))
 
 
 @cache
@@ -72,7 +67,9 @@ def environment(*packages: str) -> jinja2.Environment:
         "percent": numbers.percent,
         "share": numbers.share,
         "day": wording.window_label,
-        "cell": _cell,
+        "cell": columns.cell,
+        "heading": columns.heading,
+        "isolated": with_runs_isolated,
         "link": _link,
         "with_code": _with_code,
         "minute": "{:%Y-%m-%d %H:%M}".format,

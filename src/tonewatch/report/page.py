@@ -10,7 +10,7 @@ from markupsafe import Markup
 from tonewatch.model.fit import Fit
 from tonewatch.report import charts, wording
 from tonewatch.report.checks import Table
-from tonewatch.report.events import no_events, numbered_events
+from tonewatch.report.events import no_events, numbered_events, span_label
 from tonewatch.report.figures import Figure, series_rows
 from tonewatch.report.html import environment, vega_bundle
 from tonewatch.report.provenance import Companion, Provenance
@@ -35,13 +35,14 @@ def render(
     events = report_events(fit, provenance)
     companions = []
     for other in provenance.companions:
-        rows = series_rows(other.fit, provenance.outside, events.filter(subject=other.subject))
+        marks = fit.marks if wording.is_query(other.fit) else None  # those of all the news, which are at hand
+        rows = series_rows(other.fit, provenance.outside, events.filter(subject=other.subject), marks)
         companions += [CompanionCard(other, summary, rows) for summary in wording.topic_summaries(other.fit)]
     template = environment().get_template("report.html")
     return template.render(
         fit=fit,
         provenance=provenance,
-        period=f"{wording.window_label(windows[0])} to {wording.window_label(last_day)}",
+        period=span_label(windows[0], last_day),
         events=events,
         no_events=no_events(fit),
         headline=wording.headline(fit),

@@ -17,6 +17,7 @@ from tonewatch.report.provenance import Provenance
 FEW_WINDOWS = 10
 _MOST_EXPLAINED = 30
 _MOST_NAMED = 8
+_LIKELY = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,20 @@ class TopicSummary:
 class LatestChange(NamedTuple):
     topic: str
     text: str
-    contributions: list[dict[str, Any]]
+    is_likely: bool
+    splits: list["Split"]
+
+
+class Split(NamedTuple):
+    """The largest parts of a move, and what all else adds to them."""
+
+    by: str
+    parts: list[dict[str, Any]]
+    remainder: float
+
+
+def is_query(fit: Fit) -> bool:
+    return "all_articles" in fit.readings.windows
 
 
 def tone_limits(*fits: Fit) -> tuple[float, float]:
@@ -48,7 +62,7 @@ def shown_series(fit: Fit) -> pl.DataFrame:
     """The series with its `volume`, and with the model's normal bands cut off at the ends of the scale."""
     levels = pl.col("^(realtime_)?(mean|lower|upper)$")
     windows = fit.readings.windows
-    if "all_articles" in windows:  # a query's matches are counted whether or not they are scored
+    if is_query(fit):  # a query's matches are counted whether or not they are scored
         volume = pl.col("window").replace_strict(windows["window"], windows["articles"]).cast(pl.Float64)
     else:
         scored_share = pl.col("scored_share").replace(0, None).fill_null(1)
@@ -90,15 +104,17 @@ def topic_summaries(fit: Fit) -> list[TopicSummary]:
     for position, rows in enumerate(series.partition_by("topic")):
         movement = fit.movement.row(position, named=True)
         attention_moved = fit.attention_movement["moved"][position]
+        has_surge = len(fit.episodes.filter(topic=movement["topic"], kind="attention")) > 0
         latest = rows.row(-1, named=True)
         sentences = [
             _movement(rows, noun) if movement["moved"] else _no_movement(movement["bayes_factor"]),
             _latest_level(latest, noun),
-            _amount(rows, noun, attention_moved=attention_moved),
+            _amount(rows, noun, attention_moved=attention_moved, has_surge=has_surge),
         ]
         unmatched = latest["unmatched_share"] if uses_word_list else None
-        if unmatched is not None:
-            sentences.append(f"In the latest {noun} no word matched in {unmatched:.0%} of its news, which is left out.")
+        if unmatched:
+            share = numbers.percent(unmatched)
+            sentences.append(f"In {share} of the latest {noun}'s news no word matched, so that part is left out.")
         summary = TopicSummary(
             topic=movement["topic"],
             moved=movement["moved"],
@@ -121,16 +137,18 @@ def _latest_level(latest: dict[str, Any], noun: str) -> str:
     return f"The latest {noun}{unfinished} has no scored news, so its {_level(latest)} rests on earlier {noun}s."
 
 
-def _amount(rows: pl.DataFrame, noun: str, *, attention_moved: bool) -> str:
+def _amount(rows: pl.DataFrame, noun: str, *, attention_moved: bool, has_surge: bool) -> str:
     if rows["attention"].is_null().all():
         busiest = rows.row(rows["volume"].arg_max() or 0, named=True)
         return f"Volume was highest {_when(busiest['window'], noun)}."
-    if not attention_moved:
-        return f"Attention stayed near {numbers.share(rows.select(pl.mean('attention')).item())} of the news."
+    if not (attention_moved or has_surge):
+        mean = numbers.share(rows.select(pl.mean("attention")).item())
+        return f"Attention averaged {mean} of the news, with no detectable movement."
     # By the band's lower end, so that a window of a few articles is no peak.
     peak = rows.row(rows["attention_lower"].arg_max() or 0, named=True)
     share, lower, upper = (numbers.share(peak[name]) for name in ATTENTION_COLUMNS)
-    return f"Attention moved, and peaked {_when(peak['window'], noun)} at {share} of the news ({lower} to {upper})."
+    opening = "Attention moved, and peaked" if attention_moved else "Attention stood out, and peaked"
+    return f"{opening} {_when(peak['window'], noun)} at {share} of the news ({lower} to {upper})."
 
 
 def _movement(rows: pl.DataFrame, noun: str) -> str:
@@ -147,12 +165,14 @@ def _movement(rows: pl.DataFrame, noun: str) -> str:
 
 def _no_movement(bayes_factor: float) -> str:
     if bayes_factor >= 2:
-        return f"No detectable movement, though weak evidence ({int(bayes_factor)} to 1) points to some."
-    return "No detectable movement."
+        return f"No detectable movement in tone, though weak evidence ({int(bayes_factor)} to 1) points to some."
+    return "No detectable movement in tone."
 
 
 def headline(fit: Fit) -> str:
     """Of the series as a whole, not of their latest windows."""
+    if len(fit.windows) == 1:
+        return f"One {fit.readings.noun} alone cannot show movement."
     count = len(fit.topics)
     tone = _tone_headline(fit.movement.filter("moved")["topic"].to_list(), count)
     attention_moved = fit.attention_movement["moved"].sum()
@@ -176,8 +196,8 @@ def _tone_headline(moved: list[str], count: int) -> str:
 def change_sentence(move: dict[str, Any], noun: str) -> str:
     """From a row of `Fit.change`."""
     text = (
-        f"Tone {_when(move['until'], noun)} differs from that {_when(move['since'], noun)} by "
-        f"{_with_band(move['change'], move)}; the probability that it fell is {numbers.chance(move['p_fell'])}."
+        f"Tone changed by {_with_band(move['change'], move)} {_when(move['until'], noun)}, against its level "
+        f"{_when(move['since'], noun)}. The probability that it fell is {numbers.chance(move['p_fell'])}."
     )
     return text if move["moved"] else f"{text} The series shows no detectable movement, so read little into that."
 
@@ -194,7 +214,12 @@ def latest_changes(fit: Fit) -> list[LatestChange]:
         if shows_the_end(fit):
             text += f" The forecast for the next {noun} is {_level(ahead)}."
         topic = move["topic"]
-        changes.append(LatestChange(topic, text, contributions[topic].to_dicts() if topic in contributions else []))
+        splits = []
+        if topic in contributions:
+            for (by,), parts in contributions[topic].partition_by("part", as_dict=True).items():
+                splits.append(Split(str(by), parts.to_dicts(), move["change"] - parts["contribution"].sum()))
+        is_likely = max(move["p_fell"], 1 - move["p_fell"]) >= _LIKELY
+        changes.append(LatestChange(topic, text, is_likely, splits))
     return changes
 
 
@@ -259,7 +284,8 @@ def scoring_status(provenance: Provenance) -> str | None:
 
 
 def cautions(fit: Fit) -> list[str]:
-    notes = list(fit.warnings)
+    """The gravest first."""
+    notes = sorted(fit.warnings, key=lambda note: "did not converge" not in note)
     readings = fit.readings
     if (with_news := int((readings.n > 0).any(axis=1).sum())) < FEW_WINDOWS:
         notes.append(

@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d
 
 from tonewatch.core.compiled import Array
 from tonewatch.model.adjust.levels import crossed, ratio
+from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.readings import Readings
 
 # A change needs an outlet with this share of the news, and a gap that would have held this many articles.
@@ -26,19 +27,27 @@ class SourceChange(NamedTuple):
     text: str
 
 
-def source_changes(readings: Readings) -> pl.DataFrame:
-    """`window, kind, outlet, text`. The kinds are outage, silent, joins, stops, grows and shrinks."""
+def source_changes(readings: Readings, all_news: Sums | None = None) -> pl.DataFrame:
+    """`window, kind, outlet, text`. The kinds are outage, silent, joins, stops, grows and shrinks.
+
+    A query's matches say nothing of the sources, so its changes are sought in `all_news`.
+    """
     found: list[SourceChange] = []
     if readings.basis and readings.step:
-        articles = readings.basis.sums.articles
+        sums = all_news or readings.basis.sums
+        articles = sums.articles
         windows = readings.windows["window"]
+        if all_news:
+            windows = readings.step.grid(articles.select(pl.min("window")).item(), windows[-1])
+            articles = articles.filter(pl.col("window") <= windows[-1])
         found += _outages(articles, windows)
         if readings.basis.has_outlets:
             keys, counts, totals = _large_outlets(articles, windows)
-            spellings = readings.basis.sums.outlet_names()
+            spellings = sums.outlet_names()
             names = [spellings[key] for key in keys]
             found += _silences(names, counts, totals, windows, readings.step.days)
             found += _changes_of_share(names, counts, totals, windows, readings.step.days)
+        found = [change for change in found if change.window >= readings.windows["window"][0]]
     return pl.DataFrame(found, _SCHEMA, orient="row").sort("window", "text")
 
 

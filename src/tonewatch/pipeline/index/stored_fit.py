@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from tonewatch.model.adjust.sums import is_relevant
 from tonewatch.model.fit import Fit, HeadlineSearch
 from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.index.samples import Selection
+from tonewatch.pipeline.index.stored_sums import stored_sums
 from tonewatch.pipeline.score.scorers import Scorers
 from tonewatch.store import articles, cache, days
 from tonewatch.store.database import Database
@@ -22,6 +24,19 @@ class StoredFit(Fit):
     database: Database
     scorers: Scorers
     selection: Selection
+
+    @cached_property
+    def marks(self) -> pl.DataFrame:
+        """A query's are those of all the news that it was sought in."""
+        from tonewatch.model.analysis.source_changes import source_changes
+
+        all_news = None
+        if self.articles is not None:
+            overall = self.selection._replace(overall=True)
+            all_news = stored_sums(self.database, self.method, self.scorers, [overall])[overall].known_before(
+                self.as_of
+            )
+        return self._within_shown(source_changes(self.readings, all_news))
 
     def _scored_articles(self, windows: pl.Series, topics: Collection[str] = ()) -> pl.DataFrame:
         rows = super()._scored_articles(windows)  # a query's matches are at hand
