@@ -36,6 +36,13 @@ def towards(tmp_path_factory):
         ("Oil slips while McDonalds thrives", ["McDonald's"], "McDonalds thrives"),
         ("Oil slips after JPMorgan's loss of 1,200 staff", ["JP Morgan"], "JPMorgan's loss of 1,200 staff"),
         ("Oil slips. Banks rally", ["bank*"], "Banks rally"),
+        ("Oil slips while McDonald\u2019s thrives", ["McDonalds"], "McDonald\u2019s thrives"),
+        ("Oil slips as J.P. Morgan gains", ["JPMorgan"], "J.P. Morgan gains"),
+        ("Oil slips as U.S. Steel gains", ["US Steel"], "U.S. Steel gains"),
+        ("Oil slips as NESTLÉ gains", ["Nestle"], "NESTLÉ gains"),
+        ("Oil slips as Skoda gains", ["Škoda"], "Skoda gains"),
+        ("丰田上涨\uff0c本田下跌", ["本田"], "本田下跌"),
+        ("Bolt misses its target as Target gains", ["Target"], "Target gains"),
     ],
 )
 def test_the_clause_that_names_the_target_counts_most(text, names, clause):

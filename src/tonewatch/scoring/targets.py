@@ -5,18 +5,21 @@ also read on its own, and English grammar shows when a target only comments on t
 """
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tonewatch.core.errors import InputError, ModelError
+from tonewatch.core.text import spellings
 
 Names = tuple[str, ...]  # a target's name, and then its aliases
 
 MOST_NAMES = 10
 LONGEST_NAME = 80
 
-# Stores keep scores under questions that do not spell out these rules, so a change to them needs a new prompt.
+# Stores keep scores under questions that do not spell out these rules, so a change needs a new `TOWARDS.edition`.
 _CLAUSE_SHARE = 0.6
 _COMMENTATOR_SHARE = 0.2
 _BOUNDARY = re.compile(
@@ -38,6 +41,10 @@ _NAME_WORD = r"[A-Z&][\w.&-]*"
 # "Oil to fall: Ann Lee, Acme Capital", and "Oil to fall, says Acme".
 _BEFORE_SOURCE = re.compile(rf"(?::\s?|\s[Ss]ays\s)(?:{_NAME_WORD},?\s){{0,6}}$")
 _AFTER_SOURCE = re.compile(rf"(?:,?\s{_NAME_WORD}){{0,2}}(?:\s[Ss]ays)?\.?")
+# Thai, Japanese and Chinese have no spaces, so a name may touch their characters.
+_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+_ACCENTED_BLOCKS = (range(0xC0, 0x530), range(0x1E00, 0x2000))  # Latin, Greek and Cyrillic
+_LONGEST_INITIALS = 3
 
 
 class Part(NamedTuple):
@@ -73,6 +80,8 @@ def parts(text: str, names: Names) -> list[Part]:
     mentions = list(_pattern(names).finditer(text))
     if not mentions:
         return [Part(text, names[0].removesuffix("*"), 1.0)]
+    if not any(map(str.islower, names)):  # "Bolt misses its target as Target gains"
+        mentions = [mention for mention in mentions if not mention[0].islower()] or mentions
     mention = next((mention for mention in mentions if not _comments(mention)), mentions[0])
     name = mention[0]
     if _comments(mention):
@@ -85,12 +94,35 @@ def parts(text: str, names: Names) -> list[Part]:
 
 @lru_cache(maxsize=4_096)
 def _pattern(names: Names) -> re.Pattern[str]:
-    """Whole words in any case, with or without the marks between them. A last `*` is any ending."""
-    spellings = []
-    for name in sorted(names, key=len, reverse=True):
-        ending = r"\w*" if name.endswith("*") else ""
-        spellings.append(r"\W{0,3}".join(re.findall(r"\w+", name)) + ending)
-    return re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
+    """Every spelling that a query for these names would match, with or without the marks between its words."""
+    alternatives = set()
+    for name in names:
+        written = [(re.findall(r"\w+", name), name.endswith("*"))]
+        written += [(unicodedata.normalize("NFC", words).split(), any_ending) for words, any_ending in spellings(name)]
+        for words, any_ending in written:
+            joined = r"\W{0,3}".join(map(_word_pattern, words))
+            alternatives.add((len(" ".join(words)), f"{joined}{_LETTER}*" if any_ending else joined))
+    longest_first = "|".join(pattern for _, pattern in sorted(alternatives, reverse=True))
+    return re.compile(rf"(?<!{_LETTER})(?:{longest_first})(?!{_LETTER})", re.IGNORECASE)
+
+
+def _word_pattern(word: str) -> str:
+    """With any accents, and if it may be initials, with full stops."""
+    accented = _accented_forms()
+    letters = [f"[{letter}{accented[letter]}]" if letter in accented else re.escape(letter) for letter in word]
+    return (r"\.?" if len(word) <= _LONGEST_INITIALS else "").join(letters)
+
+
+@cache
+def _accented_forms() -> dict[str, str]:
+    """By their plain letter, in lower case."""
+    forms: dict[str, str] = defaultdict(str)
+    for block in _ACCENTED_BLOCKS:
+        for letter in filter(str.islower, map(chr, block)):
+            plain, *accents = unicodedata.normalize("NFD", letter)
+            if accents:
+                forms[plain] += letter
+    return dict(forms)
 
 
 def _comments(mention: re.Match[str]) -> bool:

@@ -21,14 +21,18 @@ class Statements(NamedTuple):
     bad: tuple[str, ...]
     neutral: tuple[str, ...]  # the more it entails these, the nearer its tone is to 0
     softness: float  # the difference in log odds at which the model's verdict is tanh(1)
+    edition: str = ""  # tells stored scores apart where other rules have changed; no model reads it
 
     @property
     def prompt(self) -> str:
-        return _SEPARATOR.join([*self.neutral, *self.good, *self.bad])
+        return _SEPARATOR.join([*self.neutral, *self.good, *self.bad]) + (
+            _EDITION + self.edition if self.edition else ""
+        )
 
 
 # Stores keep scores under these prompts, so a change to any statement or number below needs a new prompt.
 _SEPARATOR = " | "
+_EDITION = " # "
 POLAR_PROMPT = "This headline is {}."
 POLAR_WORDS = ("positive", "neutral", "negative")
 # "Positive" and "negative" would follow the direction of a number, and call rising inflation positive.
@@ -45,7 +49,9 @@ MULTILINGUAL = Statements(
     neutral=(),
     softness=8,
 )
-TOWARDS = Statements(good=("This is good news for {}.",), bad=("This is bad news for {}.",), neutral=(), softness=6)
+TOWARDS = Statements(
+    good=("This is good news for {}.",), bad=("This is bad news for {}.",), neutral=(), softness=6, edition="2"
+)
 _BY_PROMPT = {statements.prompt: statements for statements in (GRADED, MULTILINGUAL, TOWARDS)}
 # The word list's share in the graded tone of an English text. It knows that "losses narrow" is good.
 _WORDS_SHARE = 0.4
@@ -59,7 +65,7 @@ def default_scale(preset: str | None) -> ToneScale:
 def hypotheses_of(prompt: str) -> list[str]:
     if prompt == POLAR_PROMPT:
         return [prompt.format(word) for word in POLAR_WORDS]
-    return prompt.split(_SEPARATOR)
+    return prompt.partition(_EDITION)[0].split(_SEPARATOR)
 
 
 def polar_tone(entailment: Array) -> Array:
