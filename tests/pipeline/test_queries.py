@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+import stores
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import MONDAY
+from helpers import MONDAY, cli
 from tonewatch import InputError, ModelError, Monitor, Query, SourceOptions
 from tonewatch.core.expressions import holds, parse
 from tonewatch.core.text import searchable
@@ -96,11 +97,35 @@ def test_summaries_and_bodies_are_searched_on_request():
         ("Ford OR NOT Tesla", "what they lack"),
         ("Tesla AND !!", "without a letter"),
         ("(" * 50 + "a" + ")" * 50, "nested"),
+        *((text, "wildcard") for text in ("Tes*a", "*esla", "Te?la", "tariff* talk*")),
+        *((text, "has a sign") for text in ("Tesla | Ford", "Tesla && Ford", "Tesla -Ford", "+Tesla +Ford")),
+        *((text, "near each other") for text in ("Tesla NEAR/3 Ford", "Tesla w/5 Ford")),
+        ("title:Tesla", "names a field"),
+        ("Tesla =Ford", "within a phrase"),
     ],
 )
 def test_a_query_that_cannot_be_parsed_is_an_error(text, message):
     with pytest.raises(InputError, match=message):
         Query(text)
+
+
+@pytest.mark.parametrize("name", ["Coca-Cola", "C++", "Yahoo!", "Who?", "-5%", "Procter & Gamble", '"E*Trade"'])
+def test_the_marks_in_a_name_are_no_syntax(name):
+    title = pl.lit(f"{name} falls")
+    assert pl.select(holds(parse(name), title, searchable(title))).item()
+
+
+def test_a_query_that_was_saved_in_refused_syntax_keeps_its_matches():
+    with Monitor() as monitor:
+        monitor.add(news(["E*Trade gains", "Bolt gains", "Acme gains"]))
+        monitor.save_query(Query("Brokers"))
+        stores.query(monitor, """UPDATE queries SET terms = '["(=E*Trade OR Bolt) AND gain*"]'""")
+        assert monitor.matches("Brokers")["title"].sort().to_list() == ["Bolt gains", "E*Trade gains"]
+
+
+def test_a_list_that_was_read_as_one_phrase_gets_a_hint():
+    assert "in capitals" in cli("queries", "add", "Cars", "Tesla or Ford").stdout
+    assert "in capitals" in cli("report", "--query", "Tesla, Ford", ok=False).stderr
 
 
 def combined(parts):

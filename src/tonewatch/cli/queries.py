@@ -56,6 +56,8 @@ def add(
     towards: Annotated[bool, typer.Option(help="Tone towards what the terms name, not of the whole headline.")] = False,
 ) -> None:
     """Save a query, or replace the one of that name."""
+    from tonewatch.store.search import why_no_match
+
     query = tonewatch.Query(name, terms or (), exclude or (), within, description, towards)
     with tonewatch.Monitor(**settings) as monitor:
         count = monitor.save_query(query)
@@ -68,6 +70,8 @@ def add(
             ["day", "outlet", "headline"],
             ((at.date(), *rest) for at, *rest in shown["published", "outlet", "title"].rows()),
         )
+    elif hint := why_no_match(query):
+        print(hint.strip())
 
 
 @app.command()

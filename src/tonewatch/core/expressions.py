@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NoReturn
 
 import polars as pl
@@ -14,6 +15,15 @@ MAX_DEPTH = 20
 _OPERATORS = ("AND", "OR", "NOT")
 _TOKEN = r'[()]|=?"[^"]*"\*?|[^\s()"]+|"'
 _CURLY_QUOTES = str.maketrans("\u201c\u201d", '""')
+# Other search engines' syntax. Read as punctuation, it would quietly find nothing, or the wrong news.
+_FOREIGN_SYNTAX = {
+    r"\*(?=.*\w)|(?<=\w)\?(?=\w)": "has a wildcard, where only a phrase's last word may end in *",
+    r"\||&&": "has a sign where OR or AND should be",
+    r"(?<!\S)[-+](?=[^\W\d])": "has a sign where NOT or AND should be",
+    r"(?<=\w\s)(?:NEAR(?:/\d+)?|[Ww]/\d+)(?=\s)": "asks for words near each other, where AND is the closest",
+    r"(?<!\S)(?:title|intitle|headline|body|site|source):(?=\w)": "names a field",
+    r"(?<=\s)=(?=\w)": "has = within a phrase, where it goes before the whole phrase",
+}
 _NOT_WORD = r"[^\p{L}\p{N}]"
 
 
@@ -52,10 +62,36 @@ def parse(text: str) -> Expression:
     return expression
 
 
+def taken_literally(text: str) -> str:
+    """The same query, with quotation marks around each phrase that would be refused as another syntax."""
+    pieces = []
+    for is_word, tokens in groupby(_tokens(text), _is_word):
+        written = " ".join(tokens)
+        if is_word and _foreign_syntax(written):
+            written = f'="{written[1:]}"' if written.startswith("=") else f'"{written}"'
+        pieces.append(written)
+    quoted = " ".join(pieces)
+    return text if _tokens(quoted) == _tokens(text) else quoted
+
+
+def _tokens(text: str) -> list[str]:
+    return re.findall(_TOKEN, text.translate(_CURLY_QUOTES))
+
+
+def _is_word(token: str | None) -> bool:
+    return token is not None and token not in ("(", ")", *_OPERATORS) and '"' not in token
+
+
+def _foreign_syntax(phrase: str) -> str | None:
+    if '"' in phrase:
+        return None
+    return next((problem for syntax, problem in _FOREIGN_SYNTAX.items() if re.search(syntax, phrase)), None)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens: list[str] = re.findall(_TOKEN, text.translate(_CURLY_QUOTES))[::-1]
+        self.tokens = _tokens(text)[::-1]
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"The query {self.text!r} {problem}. Put a phrase in double quotes to take it literally.")
@@ -100,17 +136,15 @@ class _Parser:
         if token == '"':
             self.fail("has a quotation mark that is not closed")
         words = [self.tokens.pop()]
-        while '"' not in token and self._is_word(self.peek()):
+        while '"' not in token and _is_word(self.peek()):
             words.append(self.tokens.pop())
         written = " ".join(words)
         phrase = Phrase(written.removeprefix("=").replace('"', "").strip(), exact=written.startswith("="))
         if not spellings(phrase.text):
             self.fail(f"has the term {written!r}, without a letter or digit")
+        if problem := _foreign_syntax(written):
+            self.fail(problem)
         return phrase
-
-    @staticmethod
-    def _is_word(token: str | None) -> bool:
-        return token is not None and token not in ("(", ")", *_OPERATORS) and '"' not in token
 
 
 def subjects(expression: Expression) -> list[str]:

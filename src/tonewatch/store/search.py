@@ -1,8 +1,9 @@
 """Keyword queries. Each engine's full-text index only narrows the field; one rule decides what matches."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, cast, delete, func, literal_column, select
@@ -11,7 +12,7 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from tonewatch.core.calendar import Period
 from tonewatch.core.defaults import TextField
 from tonewatch.core.errors import InputError
-from tonewatch.core.expressions import AllOf, AnyOf, Expression, Not, holds, parse, required, subjects
+from tonewatch.core.expressions import AllOf, AnyOf, Expression, Not, holds, parse, required, subjects, taken_literally
 from tonewatch.core.text import searchable, spellings
 from tonewatch.scoring.questions import MAX_DESCRIPTION
 from tonewatch.scoring.targets import Names, target_names
@@ -84,6 +85,13 @@ class Query:
             raise InputError(f"The query {self.name!r} would match headlines by what they lack. Name what to look for.")
         if self.towards:
             target_of(self)
+
+
+def why_no_match(query: Query) -> str:
+    """A hint, if the query may have been meant as several terms."""
+    if any(re.search(r",| (?:and|or|not) ", term) for term in query.terms):
+        return " It was read as one phrase: to join several, write AND, OR or NOT in capitals."
+    return ""
 
 
 def target_of(query: Query) -> Names:
@@ -186,12 +194,19 @@ def saved(connection: Connection) -> list[Query]:
 
 def _read_queries(connection: Connection, chosen: Select) -> list[Query]:
     """Of older queries whose names differ only in case and that ask the same, one is enough."""
-    stored = sorted((Query(**row._asdict()) for row in connection.execute(chosen)), key=lambda query: query.name)
+    stored = sorted(
+        (_stored_query(**row._asdict()) for row in connection.execute(chosen)), key=lambda query: query.name
+    )
     distinct: dict[object, Query] = {}
     for query in stored:
         meaning = query.name.casefold(), *(tuple(map(str.casefold, terms)) for terms in (query.terms, query.exclude))
         distinct.setdefault(meaning, query)
     return list(distinct.values())
+
+
+def _stored_query(terms: list[str], exclude: list[str], **fields: Any) -> Query:
+    """One that was saved before some syntax was refused keeps its meaning."""
+    return Query(terms=list(map(taken_literally, terms)), exclude=list(map(taken_literally, exclude)), **fields)
 
 
 def named(connection: Connection, query: str | Query) -> Query:

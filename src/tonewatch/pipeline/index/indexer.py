@@ -213,4 +213,4 @@ def _no_match(view: View, query: search.Query) -> str:
     source = f" of the group {view.group!r}" if view.group else ""
     time = f" that was known before {view.as_of}" if view.as_of else ""
     sense = f" as {query.description}" if query.description else ""
-    return f"No headline{source}{time} mentions {query.name!r}{sense}."
+    return f"No headline{source}{time} mentions {query.name!r}{sense}.{search.why_no_match(query)}"
