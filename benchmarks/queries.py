@@ -1,8 +1,9 @@
 """What 200 tracked names cost beside one, on all 536,464 headlines, with word-list tone.
 
-Usage: python benchmarks/queries.py DATA_FOLDER [STORE]. A store that exists already is used as it is.
+Usage: python benchmarks/queries.py DATA_FOLDER [STORE]. A store that exists already is used again.
 
-The figures are CPU seconds, the least of three runs. Scoring and the full-text index are done beforehand.
+The figures are CPU seconds, the least of three runs, or of one for a report. Scoring and the full-text index
+are done beforehand.
 """
 
 import os
@@ -32,32 +33,41 @@ def frequent_names(titles):
     return names.sort("count", "title", descending=True)["title"].to_list()
 
 
-def cpu_seconds(work):
+def cpu_seconds(work, runs=RUNS):
     """Of this process and its children."""
     took = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         start = sum(os.times()[:4])
         work()
         took.append(sum(os.times()[:4]) - start)
     return min(took)
 
 
-def command(monitor, folder, names):
-    arguments = ["panel", *names, "--db", str(monitor.path), "--out", str(folder / "panel.csv")]
-    subprocess.run([sys.executable, "-m", "tonewatch", *arguments], check=True, capture_output=True)
+def command(monitor, *arguments):
+    arguments = [sys.executable, "-m", "tonewatch", *arguments, "--db", monitor.path]
+    subprocess.run(arguments, check=True, capture_output=True)
+
+
+def seconds_of_each_way(monitor, folder, names):
+    for name in names:
+        monitor.save_query(tonewatch.Query(name))
+    ways = {
+        "`tonewatch panel`": cpu_seconds(partial(command, monitor, "panel", "--out", folder / "panel.csv")),
+        "a panel in a running process": cpu_seconds(partial(monitor.export, "series", panel=True)),
+        "`tonewatch report`": cpu_seconds(partial(command, monitor, "report", "--out", folder), runs=1),
+    }
+    for name in names:
+        monitor.remove_query(name)
+    return ways
 
 
 def compare(monitor, folder, names):
-    ways = {
-        "the whole `panel` command": partial(command, monitor, folder),
-        "a panel in a running process": lambda chosen: monitor.export("series", panel=chosen),
-    }
     print(f"  {monitor.export('series', panel=names)['matches'].sum():,} matches")
-    middling = names[len(names) // 2]
-    for way, work in ways.items():
-        one = cpu_seconds(partial(work, [middling]))
-        every = cpu_seconds(partial(work, names))
-        print(f"  {way}: one {one:.2f} s, {len(names)} {every:.2f} s, ratio {every / one:.1f}", flush=True)
+    monitor.report(folder)  # the first report of a store does more
+    one = seconds_of_each_way(monitor, folder, [names[len(names) // 2]])
+    every = seconds_of_each_way(monitor, folder, names)
+    for way in one:
+        print(f"  {way}: one {one[way]:.2f} s, {len(names)} {every[way]:.2f} s, ratio {every[way] / one[way]:.1f}")
 
 
 def main(data, store=None):
@@ -70,6 +80,8 @@ def main(data, store=None):
             if is_new:
                 monitor.add(news)
                 monitor.score()
+            if monitor.queries():
+                sys.exit("The store has saved queries, which would be counted too.")
             for label, rank in LISTS.items():
                 print(label)
                 compare(monitor, Path(folder), names[rank : rank + NAMES])

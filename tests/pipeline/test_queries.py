@@ -1,6 +1,7 @@
 """What a query matches, on both engines."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -126,6 +127,25 @@ def test_a_query_that_was_saved_in_refused_syntax_keeps_its_matches():
 def test_a_list_that_was_read_as_one_phrase_gets_a_hint():
     assert "in capitals" in cli("queries", "add", "Cars", "Tesla or Ford").stdout
     assert "in capitals" in cli("report", "--query", "Tesla, Ford", ok=False).stderr
+
+
+def test_a_list_of_queries_is_saved_whole_or_not_at_all():
+    listed = "Name,terms,exclude,towards\nSkoda,,,\nApple,=Apple OR AAPL,pie OR cider,no\n"
+    with Monitor(tone_model="words") as monitor:
+        monitor.add(news(TITLES))
+        monitor.score()
+        for row, message in [
+            ("Ford,Ford OR,,", "row 4: The query 'Ford OR' ends"),
+            ("SKODA,,,", "row 4: An earlier row"),
+            ("Ford,,,maybe", "yes or no"),
+            ("Ford,,,yes", "zero-shot"),
+        ]:
+            Path("names.csv").write_text(listed + row)
+            assert message in cli("queries", "import", "names.csv", ok=False).stderr
+        assert not monitor.queries()
+        Path("names.csv").write_text(listed)
+        cli("queries", "import", "names.csv")
+        assert monitor.queries() == [Query("Apple", ["=Apple OR AAPL"], ["pie OR cider"]), Query("Skoda")]
 
 
 def combined(parts):

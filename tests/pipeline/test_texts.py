@@ -42,6 +42,8 @@ def test_another_language_is_counted_and_kept_out():
         assert monitor.score().done == len(english)
         with pytest.warns(tonewatch.TonewatchWarning, match=r"language \(en\) are outside the index: 3"):
             assert monitor.fit().series["n"].sum() == len(english)
+        with pytest.warns(tonewatch.TonewatchWarning, match="have no tone: 1 of 1"):
+            assert monitor.export("scores", query="Bundesregierung")["score"].to_list() == [None]
         assert monitor.audit().foreign_share == pytest.approx(3 / (len(english) + 3))
     with tonewatch.Monitor(language="any") as monitor:
         assert monitor.score().done == 3

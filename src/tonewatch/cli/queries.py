@@ -1,5 +1,6 @@
 """`tonewatch queries` and its subcommands."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -72,6 +73,25 @@ def add(
         )
     elif hint := why_no_match(query):
         print(hint.strip())
+
+
+@app.command("import")
+@with_flags(STORE)
+def import_list(
+    settings: Flags,
+    file: Annotated[
+        Path, typer.Argument(help="A table with name, and perhaps terms, exclude, within, description and towards.")
+    ],
+) -> None:
+    """Save a query for each row of a table, or replace the one of that name."""
+    from tonewatch.pipeline.index.query_lists import read_queries
+
+    # If the store's scorer cannot give tone towards a name, that shows before anything is saved.
+    listed = sorted(read_queries(file), key=lambda query: not query.towards)
+    with tonewatch.Monitor(**settings) as monitor:
+        counts = {query.name: monitor.save_query(query) for query in listed}
+    show_table(["name", "headlines so far"], ((name, f"{count:,}") for name, count in sorted(counts.items())))
+    print("Saved.")
 
 
 @app.command()

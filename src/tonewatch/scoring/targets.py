@@ -119,8 +119,8 @@ def _accented_forms() -> dict[str, str]:
     forms: dict[str, str] = defaultdict(str)
     for block in _ACCENTED_BLOCKS:
         for letter in filter(str.islower, map(chr, block)):
-            plain, *accents = unicodedata.normalize("NFD", letter)
-            if accents:
+            plain = unicodedata.normalize("NFD", letter)[0]
+            if plain != letter:
                 forms[plain] += letter
     return dict(forms)
 

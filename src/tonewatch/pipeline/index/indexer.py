@@ -26,6 +26,7 @@ from tonewatch.pipeline.index.stored_fit import StoredFit
 from tonewatch.pipeline.index.stored_sums import stored_sums
 from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.score.agreement import shared_errors
+from tonewatch.pipeline.score.languages import is_plainly_foreign
 from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
 from tonewatch.settings import Settings
 from tonewatch.store import cache, search
@@ -205,8 +206,24 @@ class Indexer:
         if not self.scorers.tone.revision:  # that may have been the model's first use
             self.scorers = self._read_scorers()
         rows = queries.random_samples(scored, self.method)
+        self._warn_of_foreign_matches(rows)
         rows = self.with_measured_errors(rows, "shortcut_error", View(overall=True))
         return queries.summed(scored, rows, self.method)
+
+    def _warn_of_foreign_matches(self, rows: pl.DataFrame) -> None:
+        scorer = self.scorers.tone_scorer
+        if not (self.scorers.language and scorer.reads_text):
+            return
+        # An article's language may not be stored yet, but a model leaves no other without a tone.
+        is_foreign = is_plainly_foreign(self.scorers.language) if scorer.abstains else pl.col("score").is_nan()
+        if (count := len(rows.filter(is_foreign))) > _MIXED_SHARE * len(rows):
+            message = (
+                f"Matches that are not in the scorer's language ({self.scorers.language}) count towards attention but "
+                f"have no tone: {count:,} of {len(rows):,}."
+            )
+            if not self.settings.tone_model:
+                message += " After `tonewatch score --language any`, a multilingual model scores them all."
+            warnings.warn(message, TonewatchWarning, stacklevel=6)
 
 
 def _no_match(view: View, query: search.Query) -> str:
