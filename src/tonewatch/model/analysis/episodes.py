@@ -32,6 +32,8 @@ _FEWEST_ARTICLES = 10
 _LONGEST_SCAN_DAYS = 28
 # An episode's least size, in standard deviations of the ordinary ups and downs.
 _LEAST_SIZE = 2.5
+# A run's first and last windows show at least this share of its departure.
+_LEAST_PART = 0.25
 _MEDIAN_OF_CHI_SQUARED = 0.4549
 # In the usual level, no window counts for more than this many standard deviations.
 _CLIP = 1.5
@@ -192,7 +194,7 @@ class Scan:
         found: list[Run] = []
         for run in sorted(candidates, key=lambda run: -run.z):
             if not taken[run.start : run.stop].any() and not self._is_recovery(run, found):
-                whole = self._extended(run, taken)
+                whole = self._extended(self._trimmed(run), taken)
                 taken[whole.start : whole.stop] = True
                 found.append(whole)
         return self._joined(sorted(found))
@@ -210,6 +212,19 @@ class Scan:
         """How many standard deviations each window lies from the run's usual level, in the run's direction."""
         deviation = run.sign * (self.y - self.usual[run.start])
         return np.asarray(np.nan_to_num(deviation / np.sqrt(self._variance + self.ordinary_variance)))
+
+    def _trimmed(self, run: Run) -> Run:
+        """Only a few lengths are tried, so a run may begin or end with a window that has no part in it."""
+        deviation = np.where(self.precision > 0, run.sign * (self.y - self.usual[run.start]), 0.0)
+        within = slice(run.start, run.stop)
+        mean = np.average(deviation[within], weights=self.precision[within])
+        taking_part = np.flatnonzero(deviation[within] >= _LEAST_PART * mean) + run.start
+        start = int(taking_part[0])
+        stop = int(taking_part[-1]) + 1
+        # Another start brings another usual level, from which the run must stand out too.
+        departure, variance, _ = self.contrasts(stop - start)
+        is_still_clear = run.sign * departure[start] >= mean - run.surplus and np.isfinite(variance[start])
+        return run._replace(start=start, stop=stop) if is_still_clear else run
 
     def _extended(self, run: Run, taken: np.ndarray) -> Run:
         """Over the neighbouring windows that are still out of the ordinary."""
