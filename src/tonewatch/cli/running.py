@@ -48,16 +48,19 @@ ALERTS_SECONDS = 1.0
 @app.command()
 @with_flags(HARDWARE)
 def demo(settings: Flags, out: Out = Path("tonewatch-demo"), budget: BudgetFlag = "170s") -> None:
-    """Run the main job on a fictional archive, in a store of its own."""
+    """Run the main job on a fictional archive with a tracked company, in a store of its own."""
     from tonewatch import demo
     from tonewatch.settings import Settings
     from tonewatch.tables.write import write_table
 
-    write_table(demo.archive(), out / "headlines.csv")
+    write_table(demo.archive_with_events(), out / "headlines.csv")
     # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
     own = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS, "exact": True}
+    with tonewatch.Monitor(**own) as monitor:
+        monitor.save_query(tonewatch.Query(demo.COMPANY))
     _run([str(out / "headlines.csv")], out, Budget(budget, STARTED), own, {}, {})
+    print(f"Dashboard: tonewatch serve --db {out / 'demo.db'}")
 
 
 @app.command()
