@@ -20,6 +20,7 @@ from tonewatch.tables.write import SUFFIXES, write_table
 _TITLES = {"tone": "Tone", "attention": "Attention", "product": "Tone times attention"}
 _UNITS = {"tone": "tone, \u22121 to +1", "attention": "share of all news", "product": "tone times share of all news"}
 _LINE_LENGTH = 135
+_RING_SHARE = 0.06  # of the chart's height
 
 
 def check_chart_path(path: Path) -> None:
@@ -63,8 +64,7 @@ def write_chart(
     if measure == "tone" and not standardise:
         drawn = drawn.with_columns(pl.col(VALUE_COLUMNS).clip(*wording.tone_limits(*fits)))
     events = _labelled_events(fits, names, measure)
-    labels = events.select("topic", "number", window="peak", place=pl.int_range(pl.len()).over("peak"))
-    drawn = drawn.join(labels, on=["topic", "window"], how="left")
+    drawn = _with_numbers(drawn, events)
     notes = [_event_note(event) for event in events.to_dicts()]
     if compare is not None:
         outside = outside_series(compare)
@@ -112,6 +112,15 @@ def _labelled_events(fits: Sequence[Fit], names: list[str], measure: Measure) ->
         events = events.filter(kind=measure)
     strongest = events.sort("z", descending=True).unique(["topic", "peak"], keep="first", maintain_order=True)
     return strongest.head(LEADING_EVENTS).sort("peak", "topic").with_columns(number=pl.int_range(1, pl.len() + 1))
+
+
+def _with_numbers(drawn: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """A number that would cover another in its window takes the next `place` to the right."""
+    ring = _RING_SHARE * drawn.select(pl.col("upper").max() - pl.col("lower").min()).item()
+    labels = events.select("topic", "number", window="peak").join(drawn, on=["topic", "window"]).sort("value", "number")
+    labels = labels.with_columns(cluster=(pl.col("value").diff() > ring).fill_null(False).cum_sum().over("window"))
+    labels = labels.select("topic", "window", "number", place=pl.int_range(pl.len()).over("window", "cluster"))
+    return drawn.join(labels, on=["topic", "window"], how="left", maintain_order="left")
 
 
 def _event_note(event: dict[str, Any]) -> str:

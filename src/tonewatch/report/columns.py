@@ -39,6 +39,6 @@ def cell(value: object, column: str = "") -> str:
     if column in _PROBABILITIES:
         return "under 0.001" if value < 0.001 else f"{value:.3f}"
     style = ",.1f" if abs(value) >= 100 else ".4g"
-    if abs(value) < 0.001:  # never as a power of ten
+    if 0 < abs(value) < 0.001:  # never as a power of ten
         style = "z.4f"
     return format(value, style).replace("-", "\u2212")
