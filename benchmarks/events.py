@@ -1,9 +1,11 @@
-"""Attention's band against a known truth and against thin samples of real news, and the rate of false episodes.
+"""Attention's band against a known truth and against thin samples of real news, the rate of false episodes, and their cost.
 
 Usage: python benchmarks/events.py DATA_FOLDER [ROUNDS]. The real news is scored_69_weeks.parquet, which is model-labelled.
 """
 
 import sys
+import tempfile
+import time
 import warnings
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 import polars as pl
 
 import tonewatch
+from tonewatch.report.files import rehearse
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from newsrooms import bursty_news
@@ -85,6 +88,32 @@ def false_episodes(rows, rounds):
         print(f"  {name}: {count} of {topics} ({count / topics:.1%})")
 
 
+def cost_of_events(data):
+    """Without start-up, which is the same with and without events."""
+    print("CPU seconds of a store's report, and of the events within it")
+    news = pl.read_parquet(data / "rss_69_weeks_full.parquet")
+    keys = ["published", "outlet"]
+    titled = pl.read_parquet(data / "scored_69_weeks.parquet").join(news.unique(keys, keep="none"), on=keys)
+    rehearse()
+    for name, rest in {"the scored articles": [], "among all the headlines": [news]}.items():
+        with tempfile.TemporaryDirectory() as folder, tonewatch.Monitor(Path(folder, "news.db")) as monitor:
+            monitor.add(titled, tonewatch.SourceOptions(score_column="score"))
+            monitor.add_many(rest)
+            for turn in ("first", "repeat"):
+                fitting, fits = timed(lambda: [monitor.fit(), monitor.fit(overall=True)])
+                events, _ = timed(lambda fits=fits: [each.events for each in fits])
+                writing, _ = timed(lambda fits=fits: tonewatch.write_report(fits[0], Path(folder, "report")))
+                print(
+                    f"  {name}, {turn}: {fitting + writing:.2f} and {events:.2f}, or {events / (fitting + writing):+.0%}"
+                )
+
+
+def timed(work):
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
 if __name__ == "__main__":
     real = pl.read_parquet(Path(sys.argv[1]) / "scored_69_weeks.parquet")
     real = real.with_columns(pl.col("published").str.to_datetime(time_zone="UTC"))
@@ -92,3 +121,4 @@ if __name__ == "__main__":
     simulated_bands(repeats)
     thin_samples(real, repeats)
     false_episodes(real, repeats)
+    cost_of_events(Path(sys.argv[1]))

@@ -24,7 +24,7 @@ def leading_headlines(during: pl.DataFrame, usual: pl.DataFrame, direction: int,
         reference = usual if len(usual) else during
         usual_tone = reference.select((pl.col("score") * weight).sum() / weight.sum()).item()
         push = direction * (pl.col("score") - usual_tone)
-    words = _words(during.with_columns(push=push))
+    words = _words(during.with_columns(push=push), "title", "push")
     if words.is_empty():
         return []
 
@@ -51,7 +51,15 @@ def leading_headlines(during: pl.DataFrame, usual: pl.DataFrame, direction: int,
     return ranked["row"].head(count).to_list()
 
 
-def _words(headlines: pl.DataFrame) -> pl.DataFrame:
-    """A row for each distinct word of each headline."""
+def with_words(headlines: pl.DataFrame) -> pl.DataFrame:
+    """Splitting has a large fixed cost, so a caller with many searches does it for all of them first."""
+    if "word" in headlines:
+        return headlines
     distinct = searchable(pl.col("title").str.head(_LONGEST)).str.split(" ").list.unique(maintain_order=True)
-    return headlines.with_row_index("row").with_columns(word=distinct).explode("word").filter(pl.col("word") != "")
+    return headlines.with_columns(word=distinct)
+
+
+def _words(headlines: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """A row for each distinct word of each headline."""
+    rows = with_words(headlines).select("word", "weight", *columns).with_row_index("row")
+    return rows.explode("word").filter(pl.col("word") != "")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tonewatch.core.compiled import Array
 from tonewatch.model.adjust.levels import crossed, ratio
@@ -110,7 +110,8 @@ def _changes_of_share(
     position = np.arange(len(windows))[:, None]
     has_week_each_side = np.minimum(position, len(windows) - position) * days >= 7
     z = np.where(is_stark & has_week_each_side, z, 0.0)
-    is_peak = (z >= 5) & (z == maximum_filter1d(z, 2 * span - 1, axis=0))
+    around = sliding_window_view(np.pad(z, ((span - 1, span - 1), (0, 0))), 2 * span - 1, axis=0)
+    is_peak = (z >= 5) & (z == around.max(axis=-1))
 
     found = []
     for window, outlet in np.argwhere(is_peak).tolist():

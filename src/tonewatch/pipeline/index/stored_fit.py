@@ -1,6 +1,7 @@
 """A fit of a store's series. It was made from sums, so it reads articles only to explain a move."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -8,8 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+from sqlalchemy import Connection
 
+from tonewatch.model.adjust.copies import earliest_first
 from tonewatch.model.adjust.sums import is_relevant
+from tonewatch.model.analysis.naming import leading_headline, with_words
 from tonewatch.model.fit import Fit, HeadlineSearch
 from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.index.samples import Selection
@@ -17,6 +21,8 @@ from tonewatch.pipeline.index.stored_sums import stored_sums
 from tonewatch.pipeline.score.scorers import Scorers
 from tonewatch.store import articles, cache, days
 from tonewatch.store.database import Database
+
+_FOR_COPIES = ("article", "window", "known", "published", "outlet", "outlet_key", "title", "score")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,42 +46,71 @@ class StoredFit(Fit):
 
     def _scored_articles(self, windows: pl.Series, topics: Collection[str] = ()) -> pl.DataFrame:
         rows = super()._scored_articles(windows)  # a query's matches are at hand
-        scorers = self.scorers
-        if wanted := {topic: question for topic, question in scorers.topics.items() if topic in topics}:
-            scorers = replace(scorers, topics=wanted)
         with self.database.transaction() as connection:
             if rows is None:
-                runs = samples.read_windows(connection, windows, self.method.calendar, scorers)
-                rows = pl.concat(samples.selected_sample(run, scorers, self.selection, self.method) for _, run in runs)
-            rows = rows.filter(is_relevant(self.method.threshold))
-            links = articles.links(connection, rows["article"])
-        if self.as_of:
-            rows = rows.filter(pl.col("known_day") < self.as_of)
-        return rows.join(links, on="article", maintain_order="left")
+                runs = samples.read_windows(connection, windows, self.method.calendar, self.scorers)
+                rows = pl.concat(
+                    samples.selected_sample(run, self.scorers, self.selection, self.method) for _, run in runs
+                )
+            rows = rows.filter(self._is_summed)
+            return rows.join(articles.links(connection, rows["article"]), on="article", maintain_order="left")
+
+    @property
+    def _is_summed(self) -> pl.Expr:
+        relevant = is_relevant(self.method.threshold)
+        return relevant & (pl.col("known_day") < self.as_of) if self.as_of else relevant
 
     def _headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
+        if not searches:
+            return []
+        if self.articles is None:
+            headlines = self._kept_headlines(searches)
+        else:
+            headlines = _leading(self.articles.filter(self._is_summed), searches)
+        # Clustering changes a headline's story without changing its window.
+        wanted = pl.Series([headline["article"] for headline in headlines if headline], dtype=pl.Int64)
+        with self.database.transaction() as connection:
+            links = articles.links(connection, wanted).rows_by_key("article", named=True, unique=True)
+        return [headline | links.get(headline.get("article"), {}) for headline in headlines]
+
+    def _kept_headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
         """A headline depends on its two windows alone, so it is kept until one of them changes."""
-        if self.articles is not None or not searches:
-            return super()._headlines(searches)
         packed = {}
         with self.database.transaction() as connection:
             versions = days.window_versions(connection, self.method.calendar)
             for search in searches:
                 if kept := cache.current(connection, self._key(search), _stamps(search, versions)):
                     packed[search] = kept[search.peak]
-        missing = [search for search in searches if search not in packed]
-        for search, headline in zip(missing, super()._headlines(missing), strict=True):
-            packed[search] = json.dumps(headline).encode()
-            cache.save_if_free(
-                self.database, self._key(search), _stamps(search, versions), {search.peak: packed[search]}
-            )
+            missing = [search for search in searches if search not in packed]
+            found = _leading(self._rows_to_search(connection, missing), missing) if missing else []
+        if missing:
+            packed |= {search: json.dumps(headline).encode() for search, headline in zip(missing, found, strict=True)}
+            with self.database.try_write() as writer:
+                if writer:  # a look never waits for another writer
+                    for search in missing:
+                        cache.save(writer, self._key(search), _stamps(search, versions), {search.peak: packed[search]})
+        return [json.loads(packed[search]) for search in searches]
 
-        # Clustering changes a headline's story without changing its window.
-        headlines = [json.loads(packed[search]) for search in searches]
-        wanted = pl.Series([headline["article"] for headline in headlines if headline], dtype=pl.Int64)
-        with self.database.transaction() as connection:
-            links = articles.links(connection, wanted).rows_by_key("article", named=True, unique=True)
-        return [headline | links.get(headline.get("article"), {}) for headline in headlines]
+    def _rows_to_search(self, connection: Connection, searches: Sequence[HeadlineSearch]) -> pl.DataFrame:
+        """Each window is read once, and for its own topics alone. Copies are sought in the peaks, all at once."""
+        topics_by_window = defaultdict(set)
+        for search in searches:
+            topics_by_window[search.peak].add(search.topic)
+            topics_by_window[search.usual].add(search.topic)
+        peaks = {search.peak for search in searches}
+        with_every_copy = replace(self.method, merge_copies=False)
+        relevant = []
+        in_peaks = []
+        for window, topics in topics_by_window.items():
+            questions = {topic: question for topic, question in self.scorers.topics.items() if topic in topics}
+            scorers = replace(self.scorers, topics=questions)
+            ((_, rows),) = samples.read_windows(connection, [window], self.method.calendar, scorers)
+            sample = samples.selected_sample(rows, scorers, self.selection, with_every_copy)
+            relevant.append(sample.filter(self._is_summed).select(*_FOR_COPIES, "topic", "weight"))
+            if window in peaks:
+                in_peaks.append(samples.scorable(samples.of_outlets(rows, self.selection.outlets)).select(_FOR_COPIES))
+        copies = samples.with_copies(pl.concat(in_peaks), self.method).filter("copy")["article"]
+        return pl.concat(relevant).with_columns(copy=pl.col("article").is_in(copies.implode()))
 
     def _key(self, search: HeadlineSearch) -> str:
         method = self.method
@@ -83,6 +118,19 @@ class StoredFit(Fit):
         definition = method.calendar, method.merges_copies, method.threshold, self.selection, self.as_of
         scoring = scorers.tone, scorers.topics.get(search.topic), scorers.language, scorers.standard
         return cache.key_for("headline", search.topic, search.direction, *definition, *scoring)
+
+
+def _leading(relevant: pl.DataFrame, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
+    """A copy never names an event, but it does show which words are usual."""
+    windows = [window for search in searches for window in (search.peak, search.usual)]
+    rows = with_words(earliest_first(relevant.filter(pl.col("window").is_in(windows), pl.col("score").is_not_nan())))
+    headlines = []
+    for search in searches:
+        own = rows.filter(topic=search.topic)
+        during = own.filter(window=search.peak, copy=False)
+        row = leading_headline(during, own.filter(window=search.usual), search.direction)
+        headlines.append({} if row is None else during["article", "title"].row(row, named=True))
+    return headlines
 
 
 def _stamps(search: HeadlineSearch, versions: dict[date, str]) -> dict[date, str]:
