@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -27,6 +28,20 @@ def own_folder(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith("TONEWATCH_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_outside_names(request, monkeypatch):
+    """Adding a feed polls it at once, so a made-up address would be looked up. Slow tests download their models."""
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **options):
+        if host not in (None, "localhost", "::1") and not host.startswith("127."):
+            raise socket.gaierror(socket.EAI_NONAME, f"A test may reach loopback only, not {host}")
+        return look_up(host, *arguments, **options)
+
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
 @pytest.fixture(scope="session")
