@@ -21,7 +21,7 @@ from tonewatch.pipeline.ingest.importing import Added
 from tonewatch.pipeline.ingest.registry import Registry
 from tonewatch.pipeline.publish.vintages import Vintages
 from tonewatch.pipeline.score.backlog import score_backlog
-from tonewatch.pipeline.score.definition import store_definition
+from tonewatch.pipeline.score.definition import configure, store_definition
 from tonewatch.pipeline.score.scorers import pin_newest, stored_scorers
 from tonewatch.scoring.scorer import Pin
 from tonewatch.settings import DEFINITION, SCORER_SETTINGS, Settings, load_settings
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from tonewatch.pipeline.index.audit import Audit
     from tonewatch.pipeline.index.indexer import Indexer
     from tonewatch.pipeline.publish.reporting import Published
+    from tonewatch.pipeline.stories.following import RunningStory
 
 Export = Literal["articles", "scores", "series", "parameters", "events", "stories", "outlets"]
 Limit = Budget | float | str | None
@@ -119,6 +120,10 @@ class Monitor:
         store_definition(self._database, settings, DEFINITION - SCORER_SETTINGS - {"timezone"} | implied.keys())
         return results
 
+    def configure(self, **settings: Any) -> None:
+        """Store `topics`, `groups` or `webhook`. One that a flag, a variable or `tonewatch.toml` gives is refused."""
+        configure(self._database, self._flags, settings)
+
     def fetch(self, *, force: bool = False) -> Fetched:
         """Poll the feeds and channels that are due. `force` also polls those that are backing off after failures."""
         fetched = fetch(self._database, self.sources.pollable(), self.settings, force=force)
@@ -178,15 +183,36 @@ class Monitor:
         progress: OnProgress = ignore_progress,
     ) -> pl.DataFrame:
         """The running story that a story belongs to, a row a day. By default, from a week before to a week after."""
-        from tonewatch.pipeline.stories.listing import running_story_by_day
+        return self._running_story(story, self._period(since, until), Budget.of(budget), progress).days()
 
-        period = self._period(since, until)
-        days = running_story_by_day(self._database, self.settings, story, period, Budget.of(budget), progress)
-        self._keep_story_model()
-        return days
+    def running_story(
+        self,
+        story: int,
+        since: Day | None = None,
+        until: Day | None = None,
+        *,
+        budget: Limit = None,
+        progress: OnProgress = ignore_progress,
+    ) -> "RunningStory":
+        """As `follow`, with its scored `headlines`, its `days()`, and its tone and attention as `series(calendar)`."""
+        budget = Budget.of(budget)
+        followed = self._running_story(story, self._period(since, until), budget.part(0.5), progress)
+        return followed.scored(self._database, self.settings, budget, progress)
+
+    def newest(self, count: int = 20) -> pl.DataFrame:
+        """The newest headlines of the last day that has news."""
+        from tonewatch.pipeline.stories.listing import newest_headlines
+
+        return newest_headlines(self._database, count)
+
+    def headlines(self, fit: "Fit", topic: str, day: Day | None = None) -> pl.DataFrame:
+        """The scored headlines behind a topic's reading in the window that holds a day, by default the last."""
+        from tonewatch.pipeline.stories.listing import counted_headlines
+
+        return counted_headlines(self._database, fit, topic, day)
 
     def story(self, story: int, *, budget: Limit = None, progress: OnProgress = ignore_progress) -> pl.DataFrame:
-        """One story's headlines, with their tone and whether each is independent. Scores those that need it."""
+        """One story's headlines, with their tone and whether each is independent. Clusters and scores what it needs."""
         from tonewatch.pipeline.stories.listing import story_headlines
 
         return story_headlines(self._database, self.settings, story, Budget.of(budget), progress)
@@ -396,6 +422,21 @@ class Monitor:
         with self._database.transaction() as connection:
             return listed_alerts(connection)
 
+    def watchlist(self) -> pl.DataFrame:
+        """`kind, subject, active, since, text`: what the alerts watch, and from when."""
+        from tonewatch.pipeline.publish.watchlist import watchlist
+
+        return watchlist(self._indexer(0, ignore_progress))
+
+    def test_webhook(self) -> None:
+        """Post a test message to the webhook, and raise an error if it does not arrive."""
+        from tonewatch.pipeline.publish.webhook import send_test
+
+        if not (webhook := self.settings.webhook):
+            raise InputError("No webhook is set.")
+        if cause := send_test(webhook.get_secret_value()):
+            raise InputError(f"The test post was not delivered ({cause}). Check the webhook's address.")
+
     def replay_alerts(
         self, as_of: Day, since: Day | None = None, *, budget: Limit = None, progress: OnProgress = ignore_progress
     ) -> pl.DataFrame:
@@ -501,6 +542,13 @@ class Monitor:
 
     def _period(self, since: Day | None, until: Day | None) -> Period:
         return self.settings.method.calendar.period(since, until)
+
+    def _running_story(self, story: int, period: Period, budget: Budget, progress: OnProgress) -> "RunningStory":
+        from tonewatch.pipeline.stories.following import running_story
+
+        followed = running_story(self._database, self.settings, story, period, budget, progress)
+        self._keep_story_model()
+        return followed
 
     def _view(self, choices: dict[str, Any]) -> View:
         view, *others = self._views(choices)

@@ -1,5 +1,6 @@
 """Settings: flags over environment variables over `tonewatch.toml` over a store's definition."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -7,7 +8,16 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -83,6 +93,8 @@ class Settings(BaseSettings):
     reach: dict[str, float] | None = None
     groups: dict[str, list[str]] = {}
 
+    _stored: Mapping[str, Any] = PrivateAttr(default_factory=dict)  # as they were when these were loaded
+
     @field_validator("topics", mode="before")
     @classmethod
     def _describe_topics(cls, topics: Any) -> dict[str, str]:
@@ -156,6 +168,12 @@ class Settings(BaseSettings):
         return self.model_dump(mode="json", include=set(DEFINITION & self.model_fields_set))
 
     @property
+    def changed(self) -> set[str]:
+        """The names in which the definition differs from the stored one that it was loaded over."""
+        definition = self.definition
+        return {name for name in DEFINITION if definition.get(name, ...) != self._stored.get(name, ...)}
+
+    @property
     def method(self) -> Method:
         return Method(**{field.name: getattr(self, field.name) for field in fields(Method)})
 
@@ -166,13 +184,24 @@ def load_settings(flags: Mapping[str, Any], stored: Mapping[str, Any] | None = N
         if not stored:
             return chosen
         given = {name: getattr(chosen, name) for name in chosen.model_fields_set}
-        return Settings(**(_still_wanted(stored, given) | given))
+        merged = Settings(**(_still_wanted(stored, given) | given))
+        merged._stored = stored
+        return merged
     except ValidationError as error:
         raise _explained(error) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{SETTINGS_FILE} is not valid TOML in UTF-8: {error}") from None
     except SettingsError as error:
         raise InputError(f"A TONEWATCH_ variable is not valid JSON: {error}") from None
+
+
+def overriding(name: str, flags: Mapping[str, Any]) -> str | None:
+    """What gives this setting, so that the store's own value would not count."""
+    if name in flags:
+        return "a flag"
+    if os.environ.get(variable := f"TONEWATCH_{name.upper()}"):
+        return variable
+    return SETTINGS_FILE if name in load_settings(flags).model_fields_set else None
 
 
 def _explained(error: ValidationError) -> InputError:

@@ -1,8 +1,10 @@
 """Telling what kind of source was named, and adding it."""
 
+import os
 import warnings
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from os.path import lexists
 from pathlib import Path
@@ -26,6 +28,20 @@ STARTER = "starter"
 FRAME = "frame"
 
 
+@dataclass(frozen=True)
+class Address:
+    """A feed, a site, a channel or "starter". Unlike a plain string, it is never taken for a path."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A passing copy of a file from another machine. The store knows it by its name and contents, not by this path."""
+
+    copy: Path
+
+
 def add_sources(
     database: Database, sources: Sequence[Any], options: SourceOptions, settings: Settings, given: Collection[str] = ()
 ) -> list[Added]:
@@ -33,7 +49,7 @@ def add_sources(
 
     `given` names the settings that this very call was given, as opposed to those that the store remembers.
     """
-    names = [without_password(fspath(source)) if isinstance(source, str | PathLike) else FRAME for source in sources]
+    names = [_name(source) for source in sources]
     with ExitStack() as stack:
         parts = [
             _parts(database, source, name, options, settings, stack)
@@ -50,11 +66,25 @@ def add_sources(
     return results
 
 
+def _name(source: Any) -> str:
+    if isinstance(source, Upload):
+        return source.copy.name
+    if isinstance(source, Address):
+        return without_password(source.text)
+    return without_password(fspath(source)) if isinstance(source, str | PathLike) else FRAME
+
+
 def _parts(
     database: Database, source: Any, name: str, options: SourceOptions, settings: Settings, stack: ExitStack
 ) -> list[File | Table | Added]:
     """What is to be imported, or else the result."""
     try:
+        if isinstance(source, Upload):
+            return [_as_uploaded(file, source.copy) for file in files_in(source.copy, stack)]
+        if isinstance(source, Address):
+            if added := _add_address(database, source.text, options, settings):
+                return [added]
+            raise InputError(f"{name!r} is no web address or Telegram channel. An address begins with https://.")
         if not isinstance(source, str | PathLike):
             return [Table.of_frame(source, FRAME)]
         text = fspath(source)
@@ -65,6 +95,14 @@ def _parts(
     except InputError as error:
         return [Added(name, error=error)]
     return [Added(name, error=file) if isinstance(file, InputError) else file for file in files_in(Path(text), stack)]
+
+
+def _as_uploaded(file: File | InputError, copy: Path) -> File | Added:
+    folder = f"{copy.parent}{os.sep}"
+    if isinstance(file, InputError):
+        return Added(copy.name, error=InputError(str(file).replace(folder, "")))
+    name = file.name.removeprefix(folder)
+    return replace(file, name=name, location=f"upload:{file.digest[:12]}/{name}")
 
 
 def _add_address(database: Database, source: str, options: SourceOptions, settings: Settings) -> Added | None:

@@ -15,7 +15,16 @@ from tonewatch.collect.credentials import without_password
 from tonewatch.collect.identity import MAX_NAME
 from tonewatch.collect.options import SourceOptions
 from tonewatch.collect.outlets import alias_key
-from tonewatch.collect.sources import DAY, FREE_FAILURES, Kind, Source, Status, telegram_channel
+from tonewatch.collect.sources import (
+    DAY,
+    FREE_FAILURES,
+    HOUR,
+    LONGEST_RETRY_AFTER,
+    Kind,
+    Source,
+    Status,
+    telegram_channel,
+)
 from tonewatch.core.errors import InputError, TonewatchWarning
 from tonewatch.pipeline.ingest import undoing
 from tonewatch.pipeline.ingest.results import Undone
@@ -29,6 +38,8 @@ DEFAULT_BACKFILL_DAYS = 7
 # A source has gone quiet after this many of its usual gaps, and no sooner than a long weekend.
 QUIET_GAPS = 6
 QUIET_DAYS = 3
+# Longer than any wait, and than a daily round that runs late.
+UNPOLLED_SECONDS = LONGEST_RETRY_AFTER + 2 * HOUR
 
 _TIMES = ("newest_item", "last_success", "last_failure", "next_try")
 _HEALTH = {
@@ -109,6 +120,11 @@ class Registry:
     def pollable(self) -> list[Source]:
         return [source for source in self.all() if source.status == "active" and source.kind != "file"]
 
+    def outlets(self) -> list[str]:
+        """The outlets of the stored articles."""
+        with self._database.transaction() as connection:
+            return sorted(intake.outlets(connection), key=str.casefold)
+
     def set_status(self, names: Sequence[str | int], status: Status) -> list[Source]:
         """Pause, resume or remove sources, by id or address. Their articles stay."""
         known = {name: source for source in self.all() for name in (str(source.id), source.location, source.name)}
@@ -170,7 +186,7 @@ class Registry:
         return write_opml(source for source in self.all() if source.kind == "feed")
 
     def health(self) -> pl.DataFrame:
-        """A row per source. `health` is new, ok, quiet, failing, waiting, paused or, for a file, imported."""
+        """A row per source. `health` is new, ok, quiet, failing, waiting, paused, unpolled or, for a file, imported."""
         now = int(time.time())
         with self._database.transaction() as connection:
             shown = activity.by_source(connection, now).rows_by_key("source_id", named=True, unique=True)
@@ -230,4 +246,6 @@ def _state(source: Source, now: int, *, is_quiet: bool) -> str:
         return "failing"
     if source.last_success is None:
         return "new"
+    if now - source.last_success > UNPOLLED_SECONDS:
+        return "unpolled"
     return "quiet" if is_quiet else "ok"
