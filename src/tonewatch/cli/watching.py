@@ -2,7 +2,8 @@
 
 import signal
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -25,42 +26,77 @@ from tonewatch.cli.options import (
     Out,
     with_flags,
 )
-from tonewatch.cli.terminal import log
+from tonewatch.cli.terminal import log, messages_not_tracebacks
 from tonewatch.core.budget import Budget
 
+if TYPE_CHECKING:
+    from tonewatch.pipeline.publish.watching import Supervisor
+
 app = typer.Typer()
+Every = Annotated[str, typer.Option(help="From the start of one round of collecting to the next.")]
+DEFAULT_EVERY = "1h"
 
 
 @app.command()
 @with_flags(STORE, PRESET, POLLING, WINDOWS, SCORERS, STORIES, HARDWARE, MODEL, WEBHOOK)
-def watch(
-    settings: Flags,
-    out: Out = DEFAULT_OUT,
-    every: Annotated[str, typer.Option(help="From the start of one round to the next.")] = "1h",
-) -> None:
+def watch(settings: Flags, out: Out = DEFAULT_OUT, every: Every = DEFAULT_EVERY) -> None:
     """Fetch, score, report and alert, again and again. Survives errors; stops on SIGTERM or Ctrl-C."""
-    from tonewatch.pipeline.publish.watching import repeat
+    from tonewatch.pipeline.publish.watching import Supervisor
 
-    def cycle(budget: Budget) -> None:
-        # Opened anew, so that changed settings apply without a restart.
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            try:
-                monitor.run(out=out, budget=budget, fetched=lambda fetched: log(fetch_summary(fetched)))
-                log(f"Wrote {out / 'report.html'}.")
-            except tonewatch.NotEnoughDataError as error:
-                log(f"No index yet. {error}")
-            finally:  # a silent source deserves its alert whatever else failed
-                round_began = int(time.time() - budget.elapsed)
-                for raised, text in monitor.alerts(budget=0)["raised", "text"].reverse().rows():
-                    if raised.timestamp() >= round_began:
-                        log(f"Alert: {text}")
-
-    if (seconds := Budget(every).seconds) < 1:
-        raise tonewatch.InputError("--every must be at least a second.")
+    seconds = seconds_between_rounds(every)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with tonewatch.Monitor(create=False, **settings) as monitor:
-            store = monitor.settings.db
-        repeat(cycle, seconds, store, log)
+        _keep_watching(settings, out, seconds, Supervisor())
     except KeyboardInterrupt:
         log("Stopped.")
+
+
+def watch_for_server(settings: Flags, out: Path, seconds: float, supervisor: "Supervisor") -> None:
+    """What the process of a dashboard's collector does."""
+    with messages_not_tracebacks():
+        _keep_watching(settings, out, seconds, supervisor)
+
+
+def seconds_between_rounds(every: str) -> float:
+    if (seconds := Budget(every).seconds) < 1:
+        raise tonewatch.InputError("--every must be at least a second.")
+    return seconds
+
+
+def _keep_watching(flags: Flags, out: Path, seconds: float, supervisor: "Supervisor") -> None:
+    from tonewatch.pipeline.publish.watching import fetch_with, repeat
+    from tonewatch.settings import load_settings
+
+    with tonewatch.Monitor(create=False, **flags) as monitor:
+        last_good = monitor.settings
+
+    def cycle(budget: Budget) -> None:
+        nonlocal last_good
+        try:
+            last_good = load_settings(flags)
+        except tonewatch.InputError:  # the rest can wait until the typo is mended, but feeds forget
+            log(fetch_summary(fetch_with(last_good)))
+            raise
+        # Opened anew, so that changed settings apply without a restart.
+        with tonewatch.Monitor(create=False, **flags) as monitor:
+            _round(monitor, out, budget, supervisor)
+
+    repeat(cycle, seconds, last_good.db, log, supervisor)
+
+
+def _round(monitor: "tonewatch.Monitor", out: Path, budget: Budget, supervisor: "Supervisor") -> None:
+    try:
+        monitor.run(
+            out=out,
+            budget=budget,
+            progress=supervisor.note_progress,
+            fetched=lambda fetched: log(fetch_summary(fetched)),
+        )
+        log(f"Wrote {out / 'report.html'}.")
+    except tonewatch.NotEnoughDataError as error:
+        log(f"No index yet. {error}")
+    finally:  # a silent source deserves its alert whatever else failed
+        round_began = int(time.time() - budget.elapsed)
+        for raised, text in monitor.alerts(budget=0)["raised", "text"].reverse().rows():
+            if raised.timestamp() >= round_began:
+                log(f"Alert: {text}")
