@@ -1,12 +1,15 @@
 import shutil
+from contextlib import ExitStack
 from datetime import timedelta
 
 import polars as pl
 import pytest
+from fastapi.testclient import TestClient
 
 import tonewatch
 from dashboard_server import HOSTILE, serving
 from helpers import MONDAY, news
+from tonewatch.web.app import create_app
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +39,12 @@ def store(tmp_path_factory):
 def site(store):
     with serving("--db", shutil.copy(store, store.with_name("served.db"))) as address:
         yield address
+
+
+@pytest.fixture
+def local():
+    """Opens a dashboard within this process, which is quick to start. Its requests are those of its own pages."""
+    with ExitStack() as stack:
+        yield lambda guard=None, **settings: stack.enter_context(
+            TestClient(create_app(guard, **settings), "http://localhost", headers={"Origin": "http://localhost"})
+        )

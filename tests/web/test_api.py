@@ -1,32 +1,29 @@
+import html
 import io
+import re
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import polars as pl
 import pytest
-from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import tonewatch
-from dashboard_server import serving
+from dashboard_server import serving, settled
 from helpers import cli, news
 from tonewatch.web import access
-from tonewatch.web.app import create_app
 
 VIEWS = ["/", "/window", "/search", "/stories", "/story/1", "/follow/1", "/outlets", "/sources", "/alerts", "/method"]
+VIEWS += ["/topic", "/compare", "/names", "/topics", "/groups", "/webhook"]
 TOKEN = "a-long-enough-secret"
 
 
 def api(path):
     return "/api/overview" if path == "/" else f"/api{path}"
-
-
-def local(**settings):
-    return TestClient(create_app(**settings), "http://localhost")
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +88,8 @@ def test_downloads_run_no_formulas_and_json_keeps_the_text(client):
     ],
 )
 def test_a_bad_address_is_told_its_cause(client, address, status, cause):
-    page, data = client.get(address), client.get("/api" + address.replace("/?", "/overview?"))
+    data = client.get("/api" + address.replace("/?", "/overview?"))
+    page = settled(client, address)
     assert (page.status_code, data.status_code) == (status, status)
     assert cause in page.text and cause in data.json()["detail"]
 
@@ -99,7 +97,9 @@ def test_a_bad_address_is_told_its_cause(client, address, status, cause):
 @given(
     st.sampled_from(VIEWS),
     st.dictionaries(
-        st.sampled_from(["q", "day", "since", "until", "topic", "page", "group", "path", "self"]),
+        st.sampled_from(
+            ["q", "day", "since", "until", "topic", "page", "group", "path", "self", "story", "title", "name", "change"]
+        ),
         st.text(max_size=12) | st.dates().map(str),
     ),
 )
@@ -139,47 +139,138 @@ def test_any_other_address_needs_a_token(store):
             )
 
 
-def test_pages_follow_the_store_from_nothing_to_a_series(engine):
-    def soon(condition):
-        assert any(condition() or time.sleep(0.1) for _ in range(300))
-
-    with local() as client:
-        for _ in ("missing", "empty"):
-            assert all(
-                "tonewatch add starter" in client.get(path).text for path in ("/", "/stories", "/sources", "/outlets")
-            )
-            without_id = [path for path in VIEWS if not path.endswith("/1")]
-            assert {client.get(address).status_code for path in without_id for address in (path, api(path))} == {200}
-            tonewatch.Monitor().close()
-        with tonewatch.Monitor(tone_model="words", language="any") as monitor:
-            for days, expected in ((1, "top stories"), (21, "Tone by week")):
-                news(days=days).write_parquet("news.parquet")
-                monitor.add("news.parquet")
-                monitor.score()
-                soon(lambda expected=expected: expected in client.get("/").text)
-        soon(lambda: client.get("/api/overview").json()["current"])
+@pytest.mark.parametrize(
+    ("address", "kept", "cause"),
+    [
+        ("/?since=2024-03-01&until=2024-02-01", 'name="until" value="2024-02-01"', "before it begins"),
+        ("/search?q=zqxv&window=month", 'value="month" selected', "no series for this choice"),
+        ("/search?q=superb&until=2020-01-01", 'value="superb"', "runs from"),
+        ("/search?q=zqxv&group=pair", 'value="pair" selected', "No headline of the group"),
+        ("/compare?topic=war&q=bad", 'value="bad" checked', "no topic"),
+        ("/outlets?page=0&since=2024-02-01", 'value="2024-02-01"', "page:"),
+    ],
+)
+def test_a_wrong_choice_keeps_its_form(client, address, kept, cause):
+    text = settled(client, address).text
+    assert kept in text and cause in text
 
 
-def test_work_that_does_not_fit_a_request_goes_on_by_a_post(tiny_finbert, monkeypatch):
-    news(days=21, per_day=3).with_columns(
-        pl.col("title").str.replace_many(["good", "bad"], ["soar", "plunge"])
-    ).write_parquet("news.parquet")
+def test_a_real_time_window_explains_the_step_of_the_real_time_line(client):
+    line = table(client, "/", "series", mode="realtime")
+    for position in (5, 11):
+        move = client.get("/api/window", params={"day": line["window"][position], "mode": "realtime"}).json()
+        step = line["realtime_mean"][position] - line["realtime_mean"][position - 1]
+        assert move["change"][0]["change"] == pytest.approx(step, abs=1e-9)
+        assert sum(part["contribution"] for part in move["stories"]) == pytest.approx(step)
+    assert "no move here" in client.get("/api/window?day=2024-01-08&mode=realtime").json()["detail"]
+
+
+def test_a_topic_s_headlines_are_those_behind_its_last_reading(client):
+    for until in ("2024-01-01", "2024-02-05"):
+        reply = client.get("/api/topic", params={"until": until}).json()
+        scores = [row["score"] for row in reply["headlines"]]
+        assert sum(scores) / len(scores) == pytest.approx(reply["series"][-1]["y"])
+
+
+def test_a_running_story_has_its_headlines_mean_and_share(client, store):
+    reply = client.get("/api/follow/1").json()
+    headlines = pl.DataFrame(reply["headlines"])
+    (day,) = [row for row in reply["series"] if row["headlines"]]
+    with tonewatch.Monitor(store) as monitor:
+        everything = monitor.export("articles", since=day["window"], until=day["window"])
+    interval = stats.t.interval(0.9, len(headlines) - 1, headlines["score"].mean(), stats.sem(headlines["score"]))
+    assert (day["lower"], day["upper"]) == pytest.approx(interval)
+    assert day["attention"] == pytest.approx(len(headlines) / len(everything))
+
+
+def test_a_comparison_holds_each_series_as_its_own_page_has_it(client):
+    rows = table(client, "/compare", "series", topic="all", q=["Praise", "bad"], story=1)
+    own = table(client, "/search", "series", q="Praise")
+    assert rows["topic"].n_unique() == 4
+    assert rows.filter(topic="Praise", measure="attention")["value"].to_list() == own["attention"].to_list()
+    assert "at most 8" in client.get("/api/compare", params={"q": list("abcdefghi")}).json()["detail"]
+
+
+def test_every_chart_downloads_as_a_picture_and_as_data(client):
+    addresses = ["/", "/search?q=zqxv+OR+superb", "/compare?q=bad&story=1", "/follow/1", "/method"]
+    for address in addresses:
+        text = settled(client, address).text
+        links = [html.unescape(link) for link in re.findall(r'href="([^"]+)"[^>]* download>', text)]
+        assert len(links) == 4 * text.count('class="chart"') > 0
+        for link in links:
+            if "format=svg" in link:
+                assert "Source: Tonewatch" in client.get(link).text
+            elif "format=csv" in link:
+                assert len(pl.read_csv(io.BytesIO(client.get(link).content)))
+    assert client.get("/api/overview?format=png").content.startswith(b"\x89PNG")
+    assert client.get("/api/overview?format=pdf").content.startswith(b"%PDF")
+
+
+def test_method_gives_its_verdict_first_and_for_the_window_asked(client):
+    text = settled(client, "/method?window=month").text
+    assert text.index("too little history to test the bands") < text.index("<table")
+    assert "3 months" in text
+
+
+def test_a_page_past_the_last_is_the_last(client):
+    assert re.search(r"Page (\d+) of \1;", settled(client, "/search?q=superb&page=999").text)
+
+
+def test_pages_follow_the_store_from_nothing_to_a_series(engine, local):
+    client = local(story_model="words")
+    for _ in ("missing", "empty"):
+        assert all("Bring in news" in settled(client, path).text for path in ("/", "/stories", "/outlets"))
+        without_id = [path for path in VIEWS if not path.endswith("/1")]
+        assert {client.get(api(path)).status_code for path in without_id} == {200}
+        assert {settled(client, path).status_code for path in without_id} == {200}
+        tonewatch.Monitor().close()
+    with tonewatch.Monitor(tone_model="words", language="any") as monitor:
+        monitor.add(news(days=1).head(1))
+        assert news(days=1)["title"][0] in settled(client, "/").text
+        for days, expected in ((1, "top stories of 1 Jan 2024"), (21, "Tone by week")):
+            monitor.add(news(days=days))
+            monitor.score()
+            assert expected in settled(client, "/").text
+    assert client.get("/api/overview").json()["current"]
+
+    warm = len(news(days=21).filter(outlet="Courier"))
+    assert f"{warm} in all" in settled(client, "/search?q=supe*").text
+    assert f"{warm} headlines match" in settled(client, "/names?name=Praise&terms=superb%0Azzzz").text
+    found = client.get("/api/search", params={"q": "good OR bad NOT superb"}).json()
+    assert len(found["series"]) == 3 and len(found["headlines"]) > warm
+
+
+def test_a_headline_that_waits_for_its_story_opens_with_all_its_newsrooms(local):
+    rows = news(days=1)
+    with tonewatch.Monitor(tone_model="words", language="any", timezone="Pacific/Kiritimati") as monitor:
+        monitor.add(rows)
+        monitor.score()
+        headline = monitor.newest().row(0, named=True)
+    text = settled(local(), f"/story/{headline['id']}?title={headline['title']}").text
+    assert "Independent newsrooms: 4" in text and f">{headline['title']}</h1>" in text
+    assert "/stories?day=2024-01-02" in text and "2 Jan 2024, " in text
+    assert "Made up" not in settled(local(), "/story/1?title=Made up").text
+
+
+def test_work_that_does_not_fit_a_round_goes_on(tiny_finbert, monkeypatch, local):
+    rows = news(days=21, per_day=3).with_columns(pl.col("title").str.replace_many(["good", "bad"], ["soar", "plunge"]))
     with tonewatch.Monitor(tone_model=tiny_finbert, topics=[]) as monitor:
-        monitor.add("news.parquet")
+        monitor.add(rows)
         monitor.score(budget=0)
-    with local() as client:
-        monkeypatch.setattr(access, "WORK_SECONDS", 0)
-        assert "Do more now" in client.get("/search?q=superb").text
-        monkeypatch.setattr(access, "WORK_SECONDS", 60)
-        page = client.post("/search?q=superb")
-        assert "Do more now" not in page.text and "not tone towards it" in page.text
+    client = local()
+    monkeypatch.setattr(access, "WORK_SECONDS", 0)
+    assert client.get("/api/search?q=superb").json()["unfinished"]
+    assert client.get("/api/search?q=plunge").json()["unfinished"]
+    assert "Scored 0 of" in client.get("/search?q=superb").text
+    monkeypatch.setattr(access, "WORK_SECONDS", 60)
+    assert "not tone towards it" in settled(client, "/search?q=superb").text
+    assert not client.post("/api/search?q=plunge").json()["unfinished"]
 
 
-def test_a_missing_model_leaves_a_note(store):
+def test_a_missing_model_leaves_a_note(store, local):
     news(days=1, seed=5).write_parquet("news.parquet")
     cli("add", "news.parquet", "--db", shutil.copy(store, "tonewatch.db"))
-    with local(story_model="no such/model") as client:
-        reply = client.get("/api/stories?day=2024-01-01").json()
+    reply = local(story_model="no such/model").get("/api/stories?day=2024-01-01").json()
     assert reply["stories"] and "Only what was done before" in reply["notes"][0]
 
 

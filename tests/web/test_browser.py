@@ -8,7 +8,7 @@ from dashboard_server import serving
 from feed_server import FeedServer, item, rss
 from helpers import cli, news
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(ope
     expect(page.locator(".chart .mark-text.role-mark text")).to_have_text("1")
     expect(page.locator("#alerts")).to_contain_text("The tone of all news fell")
     expect(page.locator(".chart .mark-line path")).to_have_count(1)
-    page.get_by_role("link", name="Real time").click()
+    page.get_by_label("Real time").check()
     expect(page.locator(".chart .mark-line path")).to_have_count(2)
     page.get_by_label("Window").select_option("month")
     page.get_by_role("textbox", name="From").fill("2024-02-01")
@@ -91,7 +91,7 @@ def test_the_front_page_ranks_stories_and_steps_back_a_day(open_page):
 
 def test_outlets_have_intervals_or_wait_without_a_number(open_page):
     page = open_page("/outlets")
-    expect(page.locator("#ranked-1 li").first).to_contain_text("Courier differs")
+    expect(page.locator("#ranked-1 li:not(.scale)").first).to_contain_text("Courier differs")
     expect(page.locator("#ranked-1 .interval")).to_have_count(5)
     assert [text.split()[0] for text in page.locator("#waiting li").all_inner_texts()] == ["=Small", "@Tiny"]
     assert "0." not in page.inner_text("#waiting")
@@ -103,7 +103,7 @@ def test_outlets_have_intervals_or_wait_without_a_number(open_page):
 def test_a_typed_phrase_gets_its_index_and_its_windows(open_page):
     page = open_page("/search")
     page.get_by_label("Phrase").press_sequentially("superb\n")
-    expect(page.locator(".lead")).to_contain_text("not tone towards it")
+    expect(page.locator("#content")).to_contain_text("not tone towards it")
     expect(page.locator(".chart .mark-symbol").first.locator("path")).to_have_count(12)
     expect(page.locator(".chart .mark-line path")).to_have_count(2)  # tone and attention
     page.get_by_role("link", name="Next").click()

@@ -1,5 +1,6 @@
-"""The views' access to the store: through the cache, and with a limit on the work that a page may start."""
+"""The views' access to the store. Whatever may be slow runs in the background, and a page waits only a moment."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -9,61 +10,68 @@ from typing import Annotated, Any, TypeVar, cast
 from fastapi import Depends, Request
 
 from tonewatch.core.budget import Budget
-from tonewatch.core.errors import ModelError, NotEnoughDataError
+from tonewatch.core.errors import InputError, ModelError
 from tonewatch.core.progress import Progress
 from tonewatch.monitor import Monitor
-from tonewatch.web.cache import Cache
+from tonewatch.web.cache import Cache, Job
 
 Value = TypeVar("Value")
 
-# Seconds of scoring, clustering and refitting for one request.
+PATIENCE_SECONDS = 0.4
+# Of scoring, clustering and refitting. Each further round is twice as long, so even a slow start gets somewhere.
 WORK_SECONDS = 10.0
-# Jobs at a time, which bounds the memory.
-_AT_ONCE = 4
+LONGEST_WORK_SECONDS = 80.0
+# The clock and tonewatch.toml change results too, so nothing is current for ever. A failure may pass.
+LIFE_SECONDS = 300.0
+FAILURE_LIFE_SECONDS = 5.0
+# While the store keeps changing, an open page rests up to this many times a result's cost, to spare the collector.
+_LONGEST_REST = 5
+_AT_ONCE = 3  # of reading jobs, and of working ones, which bounds the memory
+_MOST_QUEUED = 24
 
 
-@dataclass
-class _Outcome:
-    value: Any = None
-    unfinished: bool = False
-    note: str | None = None
-    too_thin: str | None = None  # more work may mend that, so it must not hide `unfinished`
+class Pending(Exception):
+    """There is no result yet. It is being made."""
 
 
 class SharedStore:
     """What all requests share."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, flags: Mapping[str, Any], *, is_public: bool = False) -> None:
+        self.flags = flags
+        self.is_public = is_public
         self.cache = Cache()
-        self._settings = settings
         self._monitor: Monitor | None = None
         self._opening = threading.Lock()
-        self._free_jobs = threading.Semaphore(_AT_ONCE)
+        self._free_readers = threading.Semaphore(_AT_ONCE)
+        self._free_workers = threading.Semaphore(_AT_ONCE)
 
-    def version(self) -> object:
+    def monitor(self) -> Monitor:
+        """For what takes no time to read."""
         with self._opening:  # not at the start, since the store may come later
-            self._monitor = self._monitor or Monitor(create=False, **self._settings)
-        return self._monitor.version()
+            self._monitor = self._monitor or Monitor(create=False, **self.flags)
+        self._monitor.version()  # follows a file that has been replaced
+        return self._monitor
 
-    def run(self, job: Callable[..., Any], settings: Mapping[str, Any]) -> _Outcome:
-        budget = Budget(WORK_SECONDS)
-        outcome = _Outcome()
-        stages: dict[tuple[type, int], Progress] = {}
+    def read(self, compute: Callable[[Monitor], Value], settings: Mapping[str, Any], _: Job) -> Value:
+        with self._free_readers, Monitor(create=False, **{**self.flags, **settings}) as monitor:
+            return compute(monitor)
+
+    def work(self, compute: Callable[..., Value], settings: Mapping[str, Any], job: Job) -> Value:
+        stages: dict[tuple[type, int], int] = {}
 
         def note(progress: Progress) -> None:
-            stages[type(progress), progress.total] = progress
+            stages[type(progress), progress.total] = progress.total - progress.done
+            job.progress = progress
+            job.left = sum(stages.values())
 
-        with self._free_jobs, Monitor(create=False, **{**self._settings, **settings}) as monitor:
+        with self._free_workers, Monitor(create=False, **{**self.flags, **settings}) as monitor:
             try:
-                try:
-                    outcome.value = job(monitor, budget=budget, progress=note)
-                except ModelError as error:
-                    outcome.note = f"Only what was done before is shown. {error}"
-                    outcome.value = job(monitor, budget=0)
-            except NotEnoughDataError as error:
-                outcome.too_thin = str(error)
-        outcome.unfinished = not outcome.note and any(stage.done < stage.total for stage in stages.values())
-        return outcome
+                return compute(monitor, budget=Budget(job.seconds), progress=note)
+            except ModelError as error:
+                job.note = f"Only what was done before is shown. {'A model is missing.' if self.is_public else error}"
+                job.left = 0
+                return compute(monitor, budget=0)
 
     def close(self) -> None:
         if self._monitor:
@@ -75,37 +83,85 @@ class StoreAccess:
     """One request's results, and how fresh and whole they are."""
 
     store: SharedStore
-    afresh: bool = False
+    patience: Budget = field(default_factory=lambda: Budget(PATIENCE_SECONDS))
+    goes_on: bool = True  # with work that an earlier round left
+    is_poll: bool = False
+
     computed: datetime = field(default_factory=lambda: datetime.now(UTC))
     current: bool = True
     unfinished: bool = False
+    is_working: bool = False  # on something that the page lacks
+    progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
 
-    def read(self, key: Hashable, job: Callable[[Monitor], Value], **settings: Any) -> Value:
-        return cast("Value", self._get(key, lambda monitor, **_: job(monitor), self.store.version(), settings))
+    @property
+    def monitor(self) -> Monitor:
+        return self.store.monitor()
 
-    def work(self, key: Hashable, job: Callable[..., Value], basis: object = None, **settings: Any) -> Value:
-        """`job` also takes `budget` and `progress`. It is redone when `basis` changes, or else the store."""
-        return cast("Value", self._get(key, job, basis or self.store.version(), settings, afresh=self.afresh))
+    def read(self, key: Hashable, compute: Callable[[Monitor], Value], basis: object = None, **settings: Any) -> Value:
+        """It is redone when `basis` changes, or else the store. Raises `Pending` until there is a first result."""
+        return cast("Value", self._get(key, lambda job: self.store.read(compute, settings, job), basis, settings))
 
-    def _get(
-        self, key: Hashable, job: Callable[..., Any], version: object, settings: Mapping[str, Any], afresh: bool = False
-    ) -> Any:
-        whole_key = (key, *settings.items())
-        result = self.store.cache.get(whole_key, version, lambda: self.store.run(job, settings), afresh=afresh)
-        outcome: _Outcome = result.outcome.result()
-        self.computed = min(self.computed, result.computed)
+    def work(self, key: Hashable, compute: Callable[..., Value], basis: object = None, **settings: Any) -> Value:
+        """As `read`, where `compute` also takes `budget` and `progress`."""
+        return cast("Value", self._get(key, lambda job: self.store.work(compute, settings, job), basis, settings))
+
+    def _get(self, key: Hashable, compute: Callable[[Job], object], basis: object, settings: Mapping[str, Any]) -> Any:
+        cache = self.store.cache
+        key = (key, *settings.items())
+        version = basis or self.monitor.version()
+        result = cache.last(key)
+        running = cache.running(key)
+        if result is None or self._is_due(result, version, math.inf if basis else LIFE_SECONDS):
+            job = self._job_after(result, version)
+            running = cache.start(key, job, compute, _MOST_QUEUED if self.patience.limited else math.inf)
+            if running and running.done.wait(max(0.0, self.patience.left) if self.patience.limited else None):
+                result = running
+
+        if result is None or (result.left and not _has_stalled(result)):
+            self.is_working = True
+            self.progress = (running and running.progress) or (result and result.progress) or self.progress
+        if result is None:
+            raise Pending
+        self.computed = min(self.computed, result.began)
         self.current &= result.version == version
-        self.unfinished |= outcome.unfinished
-        if outcome.note and outcome.note not in self.notes:
-            self.notes.append(outcome.note)
-        if outcome.too_thin:
-            raise NotEnoughDataError(outcome.too_thin)
-        return outcome.value
+        self.unfinished |= result.left > 0
+        if result.note and result.note not in self.notes:
+            self.notes.append(result.note)
+        if result.error:
+            raise result.error
+        return result.value
+
+    def _is_due(self, last: Job, version: object, life: float) -> bool:
+        if last.left and self.goes_on and not _has_stalled(last):
+            return True
+        may_pass = last.error is not None and not isinstance(last.error, InputError)
+        is_outdated = last.version != version or last.age > (FAILURE_LIFE_SECONDS if may_pass else life)
+        rest = min(last.refreshes, _LONGEST_REST) * last.cost if self.is_poll else 0
+        return is_outdated and last.age >= min(rest, LIFE_SECONDS)
+
+    def _job_after(self, last: Job | None, version: object) -> Job:
+        job = Job(version, WORK_SECONDS)
+        if last:
+            job.left_before = last.left
+            job.refreshes = last.refreshes + 1 if self.is_poll else 0
+        if last and last.left and self.patience.limited:
+            job.seconds = min(max(2 * last.seconds, WORK_SECONDS), LONGEST_WORK_SECONDS)
+        return job
+
+
+def _has_stalled(job: Job) -> bool:
+    """As on a read-only store, which keeps nothing from one round to the next."""
+    return job.seconds >= LONGEST_WORK_SECONDS and job.left >= job.left_before
 
 
 async def _access(request: Request) -> StoreAccess:
-    return StoreAccess(request.app.state.store, afresh=request.method == "POST")
+    store = request.app.state.store
+    if request.url.path.startswith("/api/"):  # a script cannot watch a page fill in, so it gets the whole answer
+        return StoreAccess(store, Budget(None), goes_on=request.method == "POST")
+    access = StoreAccess(store, is_poll="tonewatch-poll" in request.headers)
+    request.state.access = access  # for the page, even if its view fails
+    return access
 
 
 Access = Annotated[StoreAccess, Depends(_access)]

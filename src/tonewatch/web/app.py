@@ -1,8 +1,8 @@
 """The dashboard's application."""
 
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import FastAPI, Request, Response
@@ -11,23 +11,30 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 import tonewatch
-from tonewatch.core.errors import InputError, TonewatchError
+from tonewatch.core.errors import InputError, StoreError, TonewatchError
+from tonewatch.pipeline.publish.collector import Collector
 from tonewatch.report.html import environment, vega_bundle
-from tonewatch.web import method_view, news_views, tone_views
-from tonewatch.web.access import SharedStore, StoreAccess
+from tonewatch.web import changes, compare_view, method_view, move_view, news_views, setup_views, tone_views
+from tonewatch.web.access import Pending, SharedStore, StoreAccess
 from tonewatch.web.guard import Guard
 from tonewatch.web.index import Choice
-from tonewatch.web.pages import render
+from tonewatch.web.rendering import render
 
 
-def create_app(token: str | None = None, **settings: Any) -> FastAPI:
-    """Keyword arguments are `Monitor`'s. Without a token, only requests addressed to localhost are answered."""
+def create_app(
+    guard: Guard | None = None, collector: Collector | None = None, *, watch: bool = False, **settings: Any
+) -> FastAPI:
+    """Other keyword arguments are `Monitor`'s. The collector starts with the server if `watch`, or else from a page."""
     # FastAPI's own documentation pages load their scripts from a CDN.
-    app = FastAPI(title="Tonewatch", version=tonewatch.__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
-    app.state.store = SharedStore(settings)
-    app.middleware("http")(Guard(token))
-    for views in (tone_views, news_views, method_view):
-        app.include_router(views.router)
+    lifespan = partial(_lifespan, watch=watch)
+    app = FastAPI(title="Tonewatch", version=tonewatch.__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.state.guard = guard or Guard()
+    app.state.store = SharedStore(settings, is_public=app.state.guard.read_only)
+    app.state.collector = collector
+    app.state.changes = changes.Changes()
+    app.middleware("http")(app.state.guard)
+    for routes in (tone_views, move_view, compare_view, news_views, setup_views, method_view, changes):
+        app.include_router(routes.router)
     for kind in (TonewatchError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _problem)
     app.add_api_route("/static/{name}", _static, include_in_schema=False)
@@ -36,15 +43,24 @@ def create_app(token: str | None = None, **settings: Any) -> FastAPI:
     return app
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    def warm_up() -> None:
-        with suppress(TonewatchError):  # the first page will say what is wrong
-            Choice().index(StoreAccess(app.state.store))
-        vega_bundle()
+def warm_up(app: FastAPI) -> None:
+    """Do before the first request what would hold it up, and begin the overview's fit."""
+    vega_bundle()
+    templates = environment("tonewatch.web")
+    for name in templates.list_templates():
+        templates.get_template(name)
+    with suppress(TonewatchError, Pending):  # the first page will say what is wrong
+        Choice().index(StoreAccess(app.state.store))
 
-    threading.Thread(target=warm_up, daemon=True).start()
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI, *, watch: bool) -> AsyncIterator[None]:
+    collector = app.state.collector
+    if watch:
+        collector.start()
     yield
+    if collector:
+        collector.stop()
     app.state.store.close()
 
 
@@ -53,7 +69,7 @@ def _contents(app: FastAPI) -> dict[str, str]:
     return views | {"/api/openapi.json": "Each view's parameters and tables."}
 
 
-def _static(name: Literal["vega.js", "report.js", "dashboard.css", "icon.svg"]) -> Response:
+def _static(name: Literal["vega.js", "report.js", "dashboard.js", "dashboard.css", "icon.svg"]) -> Response:
     text = vega_bundle() if name == "vega.js" else environment("tonewatch.web").get_template(name).render()
     kind = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}[name.partition(".")[2]]
     return Response(text, media_type=kind, headers={"Cache-Control": "private, max-age=3600"})
@@ -65,10 +81,13 @@ def _problem(request: Request, error: Exception) -> Response:
         message = " ".join(f"{item['loc'][-1]}: {item['msg']}." for item in error.errors())
     elif isinstance(error, HTTPException):
         status = error.status_code
-        message = f"{error.detail}."
+        message = f"{error.detail.removesuffix('.')}."
+    elif isinstance(error, StoreError) and request.app.state.guard.read_only:  # its message names the store's place
+        status = 503
+        message = "The store cannot be read just now."
     else:
         status = 400 if isinstance(error, InputError) else 503
         message = str(error)
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith(("/api/", "/change/upload")):
         return JSONResponse({"detail": message}, status)
-    return render(request, "problem.html", status, message=message, access=None)
+    return render(request, status, state="problem", problem=message)

@@ -1,64 +1,85 @@
-"""Results that outlive a request. Outlets and the audit read every article, so a page cannot always wait for them."""
+"""Jobs that run in the background, and their results, which outlive a request."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
+from tonewatch.core.progress import Progress
+
 CAPACITY = 64
-# The clock and tonewatch.toml change results too, so nothing is kept for ever.
-LIFE = timedelta(minutes=5)
-PATIENCE_SECONDS = 2.0
 
 
-@dataclass
-class Result:
-    version: object  # of the store
-    computed: datetime = field(default_factory=lambda: datetime.now(UTC))
-    outcome: Future[Any] = field(default_factory=Future)
+@dataclass(eq=False)
+class Job:
+    """One computation. Once it is `done`, it has a `value` or an `error`."""
+
+    version: object = None  # of what it reads
+    seconds: float = 0.0  # that it may spend on scoring, clustering and refitting
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
+    done: threading.Event = field(default_factory=threading.Event)
+    value: Any = None
+    error: BaseException | None = None
+    note: str | None = None
+    progress: Progress | None = None
+    left: int = 0  # articles or windows that more time would get to
+    left_before: int = 0  # after the round before this one
+    refreshes: int = 0  # in a row that open pages have asked for
+    cost: float = 0.0
+    _ended: float = 0.0
+
+    @property
+    def age(self) -> float:
+        """Seconds since it ended."""
+        return time.monotonic() - self._ended
+
+    def start(self, compute: Callable[["Job"], object]) -> None:
+        threading.Thread(target=self._run, args=(compute,), daemon=True).start()
+
+    def _run(self, compute: Callable[["Job"], object]) -> None:
+        started = time.monotonic()
+        try:
+            self.value = compute(self)
+        except BaseException as error:  # Polars' panics are no `Exception`s, and a waiter must hear of them too
+            self.error = error
+        self._ended = time.monotonic()
+        self.cost = self._ended - started
+        self.done.set()
 
 
 class Cache:
-    """One computation a key at a time. Whoever starts a refresh waits a moment for it; others get the last result."""
+    """For each key, the last job that ended and at most one that runs."""
 
     def __init__(self) -> None:
-        self._finished: OrderedDict[Hashable, Result] = OrderedDict()
-        self._running: dict[Hashable, Result] = {}
+        self._finished: OrderedDict[Hashable, Job] = OrderedDict()
+        self._running: dict[Hashable, Job] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, version: object, compute: Callable[[], object], *, afresh: bool = False) -> Result:
+    def last(self, key: Hashable) -> Job | None:
         with self._lock:
-            last = self._finished.get(key)
-            if afresh or (last and datetime.now(UTC) - last.computed > LIFE):
-                last = None
-            if last and last.version == version:
+            self._collect()
+            if key in self._finished:
                 self._finished.move_to_end(key)
-                return last
-            starts = key not in self._running
-            if starts:
-                self._running[key] = Result(version)
-                threading.Thread(target=self._run, args=(key, self._running[key], compute), daemon=True).start()
-            coming = self._running[key]
-        if last is None:
-            return coming
-        wait([coming.outcome], PATIENCE_SECONDS if starts else 0)
-        return coming if coming.outcome.done() else last
+            return self._finished.get(key)
 
-    def _run(self, key: Hashable, result: Result, compute: Callable[[], object]) -> None:
-        try:
-            value = compute()
-        except BaseException as error:  # Polars' panics are no `Exception`s, and a waiter must hear of them too
-            with self._lock:  # a failure may pass, so the next request tries again
-                del self._running[key]
-                self._finished.pop(key, None)
-            result.outcome.set_exception(error)
-            return
+    def running(self, key: Hashable) -> Job | None:
+        return self._running.get(key)
+
+    def start(self, key: Hashable, job: Job, compute: Callable[[Job], object], most: float) -> Job | None:
+        """The key's running job, which is this one unless there is another. None if `most` jobs run already."""
         with self._lock:
+            self._collect()
+            if key not in self._running and len(self._running) < most:
+                self._running[key] = job
+                job.start(compute)
+            return self._running.get(key)
+
+    def _collect(self) -> None:
+        for key in [key for key, job in self._running.items() if job.done.is_set()]:
             self._finished[key] = self._running.pop(key)
             self._finished.move_to_end(key)
-            while len(self._finished) > CAPACITY:
-                self._finished.popitem(last=False)
-            result.outcome.set_result(value)
+        while len(self._finished) > CAPACITY:
+            self._finished.popitem(last=False)

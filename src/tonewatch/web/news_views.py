@@ -1,17 +1,32 @@
-"""The views of the news itself: stories, outlets, sources and alerts."""
+"""The views of the news itself: stories, outlets and alerts."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
+from tonewatch.core.errors import NotEnoughDataError
 from tonewatch.monitor import Monitor
+from tonewatch.pipeline.stories.following import RunningStory
+from tonewatch.pipeline.stories.listing import HEADLINE_COLUMNS
+from tonewatch.report.events import with_leading
 from tonewatch.stories.framing import EXPLORATORY
-from tonewatch.web.access import Access
+from tonewatch.stories.newsrooms import typical_headlines
+from tonewatch.web import overlays, public
+from tonewatch.web.access import Access, Pending, StoreAccess
+from tonewatch.web.index import Choice
 from tonewatch.web.pages import Day, Name, Page, view
 
 router = APIRouter()
+Title = Annotated[str, Query(description="Which of its headlines stands at the top of the page.")]
+_RIVALS = 10
+_STORY_KEY = (
+    "Source: Tonewatch. Tone is the mean of each day's independent headlines, with a 90% interval where there are "
+    "at least three. Attention is the story's share of that day's articles."
+)
 
 
 @view(router, "/stories", "stories", "strands")
@@ -22,53 +37,97 @@ def stories(access: Access, day: Day = "") -> Page:
         rows = monitor.stories(day or None, day or None, **limit)
         strands = monitor.stories(day or None, day or None, strands=True, budget=0)
         calendar = monitor.settings.method.calendar
-        moment = pl.lit(calendar.start_of(day)) if day else pl.col("last").max()
-        shown = rows.select(calendar.local_day(moment)).item()
-        return Page("stories.html", {"stories": rows, "strands": strands}, {"day": shown, "one_day": timedelta(1)})
+        newest = monitor.newest()
+        moment = pl.lit(calendar.start_of(day)) if day else pl.col("published").max()
+        shown = newest.select(calendar.local_day(moment)).item()
+        context = {"day": shown, "one_day": timedelta(1), "newest": newest.clear() if day else newest}
+        return Page({"stories": rows, "strands": strands}, context)
 
-    return access.work(("stories", day), front_page)
+    return replace(access.work(("stories", day), front_page))
 
 
 @view(router, "/story/{story}", "headlines")
-def story(access: Access, story: int) -> Page:
+def story(access: Access, story: int, title: Title = "") -> Page:
     """Each outlet's headline of one story, with its tone and link."""
     rows = access.work(("story", story), lambda monitor, **limit: monitor.story(story, **limit))
-    return Page("story.html", {"headlines": rows}, {"newsrooms": rows.filter("independent")["outlet"].n_unique()})
+    if title not in rows["title"]:  # an address cannot put words of its own on the page
+        title = typical_headlines(rows.with_row_index("id"))["title"][0]
+    calendar = access.monitor.settings.method.calendar
+    context = {
+        "title": title,
+        "newsrooms": rows.filter("independent")["outlet"].n_unique(),
+        "days": rows.select(calendar.local_day(pl.col("published")).unique().sort()).to_series().to_list(),
+    }
+    return Page({"headlines": rows}, context)
 
 
-@view(router, "/follow/{story}", "days")
-def follow(access: Access, story: int, since: Day = "", until: Day = "") -> Page:
-    """The running story that a story belongs to, day by day."""
-    period = since or None, until or None
-    days = access.work(("follow", story, *period), lambda monitor, **limit: monitor.follow(story, *period, **limit))
-    return Page("follow.html", {"days": days}, {})
+def followed(access: StoreAccess, story: int, since: str, until: str) -> tuple[RunningStory, pl.DataFrame]:
+    """A running story, and its days."""
+
+    def follow(monitor: Monitor, **limit: Any) -> tuple[RunningStory, pl.DataFrame]:
+        running = monitor.running_story(story, since or None, until or None, **limit)
+        return running, running.days()
+
+    return access.work(("follow", story, since, until), follow)
+
+
+def story_title(days: pl.DataFrame) -> str | None:
+    """The leading headline of its biggest day."""
+    title: str | None = days["title"][days["newsrooms"].arg_max() or 0] if len(days) else None
+    return title
+
+
+@view(router, "/follow/{story}", "days", "series", "events", "headlines")
+def follow(access: Access, story: int, since: Day = "", until: Day = "", title: Title = "") -> Page:
+    """The running story that a story belongs to: its days, tone, attention and headlines, and the events it led."""
+    running, days = followed(access, story, since, until)
+    headlines = running.headlines.sort("published", "id", descending=True).select("id", *HEADLINE_COLUMNS)
+    heading = title if title in headlines["title"] else story_title(days)
+    page = Page({"days": days, "headlines": headlines}, {"story": story, "title": heading, "rivals": []})
+    if days.is_empty():
+        return page
+    calendar = replace(access.monitor.settings.method.calendar, window="day")
+    series = page.tables["series"] = running.series(calendar)
+    chart = overlays.overlay(heading or "", overlays.of_story(series, "story"), calendar.step, None, [_STORY_KEY])
+    page.charts["story"] = chart._replace(numbers=series)
+    page.context |= {"card": chart.spec, "rows": chart.rows}
+    with suppress(Pending):
+        rivals = stories(access, str(days["day"][days["newsrooms"].arg_max() or 0])).tables["stories"]
+        rivals = rivals.remove(pl.col("story").is_in(headlines["story"].implode())).head(_RIVALS)
+        page.context["rivals"] = rivals.select("story", pl.col("title").str.head(90))
+    with suppress(Pending, NotEnoughDataError):
+        events = Choice().index(access).events
+        page.tables["events"] = with_leading(events.filter(pl.col("story").is_in(headlines["story"].implode())))
+    return page
 
 
 @view(router, "/outlets", "outlets")
 def outlets(access: Access, topic: Name = "", since: Day = "", until: Day = "") -> Page:
     """Each outlet's wording against its peers on the same stories. One without enough evidence has no number."""
-    topics = access.read("topics", Monitor.topics)
     filters = topic or None, since or None, until or None
     table = access.work(("outlets", *filters), lambda monitor, **limit: monitor.outlets(*filters, **limit))
     if table["exploratory"].any():
         access.notes.append(EXPLORATORY)
     ranked = table.filter("ranked")
+    widest = pl.max_horizontal(pl.col("lower", "upper").abs().max(), 0.1)
     context = {
-        "topics": topics,
         "groups": ranked.partition_by("group"),
         "waiting": table.filter(~pl.col("ranked")),
-        "reach": ranked.select(pl.max_horizontal(pl.col("lower", "upper").abs().max(), 0.1)).item(),
+        "reach": ranked.select((widest * 20).ceil() / 20).item(),  # a round number, for the scale's ends
     }
-    return Page("outlets.html", {"outlets": table}, context)
+    return Page({"outlets": table}, context)
 
 
-@view(router, "/sources", "sources")
-def sources(access: Access) -> Page:
-    """Each source's health."""
-    return Page("sources.html", {"sources": access.read("sources", lambda monitor: monitor.sources.health())}, {})
+def listed_alerts(access: StoreAccess) -> pl.DataFrame:
+    rows = access.monitor.alerts(look=False)
+    return public.alerts(rows) if access.store.is_public else rows
 
 
-@view(router, "/alerts", "alerts")
+@view(router, "/alerts", "alerts", "watchlist")
 def alerts(access: Access) -> Page:
-    """The alerts that `watch` and `tonewatch alerts` have raised, the newest first."""
-    return Page("alerts.html", {"alerts": access.read("alerts", lambda monitor: monitor.alerts(look=False))}, {})
+    """The alerts so far, the newest first, and what is watched from when."""
+    page = Page({"alerts": listed_alerts(access)})
+    with suppress(Pending):
+        watched = access.read("watchlist", Monitor.watchlist)
+        page.tables["watchlist"] = public.watchlist(watched) if access.store.is_public else watched
+    return page

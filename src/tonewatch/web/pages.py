@@ -1,46 +1,39 @@
-"""From one view to its three forms: a page, JSON under /api/, and a CSV file for each table."""
+"""From one view to its forms: a page, JSON under /api/, a CSV file for each table and a picture of each chart."""
 
 import functools
-import io
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
-from urllib.parse import urlencode
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field, create_model
 
-from tonewatch.core.errors import InputError, NoStoreError, NotEnoughDataError
-from tonewatch.model.analysis import anomalies
-from tonewatch.report.html import environment
-from tonewatch.stories import framing
-from tonewatch.tables.write import to_json, write_csv
-from tonewatch.web.access import Access
+from tonewatch.core.errors import NoStoreError, NotEnoughDataError
+from tonewatch.tables.write import to_json
+from tonewatch.web.access import Access, Pending
+from tonewatch.web.downloads import Chart, chart_file, table_file
+from tonewatch.web.rendering import link, render
 
-ROWS_A_PAGE = 50
 Day = Annotated[str, Query(description="A day, such as 2024-01-31.", max_length=40)]
 Name = Annotated[str, Query(max_length=200)]
-_THRESHOLDS = {
-    "move_windows": anomalies.MIN_WINDOWS,
-    "spike_days": anomalies.MIN_DAYS,
-    "ranked_stories": framing.RANKED_STORIES,
-    "newsrooms": framing.MIN_NEWSROOMS,
-}
 
 
-class Page(NamedTuple):
+@dataclass
+class Page:
     """`tables` are its data, whole; `context` is what else its template needs."""
 
-    template: str
-    tables: dict[str, pl.DataFrame]
-    context: dict[str, Any]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    context: dict[str, Any] = field(default_factory=dict)
+    charts: dict[str, Chart] = field(default_factory=dict)
+    state: Literal["ready", "pending", "too early"] = "ready"
 
 
 class Reply(BaseModel):
     computed: datetime = Field(description="When the oldest part was read from the store.")
-    current: bool = Field(description="False if the store has changed since. A refresh follows by itself.")
+    current: bool = Field(description="False if the store changed while this was being made.")
     unfinished: bool = Field(description="More could be scored or clustered. A POST to this address does some.")
     notes: list[str] = Field(description="What a reader must know, such as why the tables are empty.")
 
@@ -48,20 +41,11 @@ class Reply(BaseModel):
 View = Callable[..., Page]
 
 
-def link(path: str, *given: Any, **changes: Any) -> str:
-    """An address with these parameters, less the empty ones."""
-    query = urlencode({name: value for name, value in dict(*given, **changes).items() if value})
-    return f"{path}?{query}" if query else path
-
-
-def render(request: Request, template: str, status: int, /, **context: Any) -> HTMLResponse:
-    page = environment("tonewatch.web").get_template(template)
-    here = {"path": request.url.path, "asked": dict(request.query_params), "link": link, "per_page": ROWS_A_PAGE}
-    return HTMLResponse(page.render(**here, needs=_THRESHOLDS, **context), status)
-
-
 def view(router: APIRouter, path: str, *tables: str) -> Callable[[View], View]:
-    """Registers a function of a `access` and its query parameters, which returns a `Page` with these tables."""
+    """Registers a function of an `access` and its query parameters, which returns a `Page` with these tables.
+
+    The template has the function's name.
+    """
 
     def register(function: View) -> View:
         name = function.__name__
@@ -69,38 +53,48 @@ def view(router: APIRouter, path: str, *tables: str) -> Callable[[View], View]:
         api_path = f"/api{path}" if path != "/" else f"/api/{name}"
 
         @functools.wraps(function)
-        def page_or_waiting(access: Access, **parameters: Any) -> Page:
+        def page_so_far(access: Access, **parameters: Any) -> Page:
             try:
                 found = function(access, **parameters)
-            except (NoStoreError, NotEnoughDataError) as reason:
+            except Pending:
+                found = Page(state="pending")
+            except NoStoreError:
+                access.notes.append("There is no store yet.")
+                found = Page(state="too early")
+            except NotEnoughDataError as reason:
                 access.notes.append(str(reason))
-                found = Page("waiting.html", {}, {})
-            return found._replace(tables=empty_tables | found.tables)
+                found = Page(state="too early")
+            found.tables = empty_tables | found.tables
+            return found
 
         def page(
             request: Request,
             access: Access,
-            found: Annotated[Page, Depends(page_or_waiting)],
+            found: Annotated[Page, Depends(page_so_far)],
             page: Annotated[int, Query(ge=1, le=10**6)] = 1,
         ) -> Response:
             if request.method == "POST":
                 return RedirectResponse(link(request.url.path, request.query_params), 303)
             downloads = [table for table, rows in found.tables.items() if len(rows)]
             api = api_path.format(**request.path_params)
-            context = {"access": access, "page": page, "api": api, "downloads": downloads}
-            return render(request, found.template, 200, **context, **found.tables, **found.context)
+            context = {"state": found.state, "page": page, "api": api, "downloads": downloads}
+            return render(request, 200, **context, **found.tables, **found.context)
 
         def data(
             access: Access,
-            found: Annotated[Page, Depends(page_or_waiting)],
-            form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
+            found: Annotated[Page, Depends(page_so_far)],
+            form: Annotated[Literal["json", "csv", "png", "svg", "pdf"], Query(alias="format")] = "json",
             table: Annotated[str, Query(description=f"For CSV: {', '.join(tables)}.")] = tables[0],
+            chart: Annotated[str, Query(description="For a picture, or for CSV in place of a table.")] = "",
         ) -> Response:
-            if form == "csv":
-                return _csv(name, table, found)
-            about = Reply.model_validate(access, from_attributes=True).model_dump(mode="json")
-            return Response(to_json(about | found.tables), media_type="application/json")
+            if form == "json":
+                about = Reply.model_validate(access, from_attributes=True).model_dump(mode="json")
+                return Response(to_json(about | found.tables), media_type="application/json")
+            if form == "csv" and not chart:
+                return table_file(name, found.tables, table)
+            return chart_file(name, found.charts, chart, form)
 
+        page.template = f"{name}.html"  # type: ignore[attr-defined]
         fields: dict[str, Any] = dict.fromkeys(tables, list[dict[str, Any]])
         reply = create_model(name.title(), __base__=Reply, **fields)
         router.add_api_route(path, page, methods=["GET", "POST"], include_in_schema=False)
@@ -111,13 +105,3 @@ def view(router: APIRouter, path: str, *tables: str) -> Callable[[View], View]:
         return function
 
     return register
-
-
-def _csv(name: str, table: str, found: Page) -> Response:
-    if table not in found.tables:
-        raise InputError(f"This view's tables are {', '.join(found.tables)}.")
-    file = io.BytesIO()
-    write_csv(found.tables[table], file)
-    saved_as = "-".join(dict.fromkeys(("tonewatch", name, table)))
-    headers = {"Content-Disposition": f'attachment; filename="{saved_as}.csv"'}
-    return Response(file.getvalue(), media_type="text/csv", headers=headers)

@@ -1,16 +1,18 @@
-"""The views of an index: the overview, one window's move, and any phrase's series."""
+"""The views of an index: the overview, one topic, and any phrase's series."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import APIRouter, Query
 
-from tonewatch.core.errors import InputError, NotEnoughDataError
+from tonewatch.core.errors import NotEnoughDataError
 from tonewatch.monitor import Monitor
-from tonewatch.report.wording import change_sentence
-from tonewatch.web.access import Access
-from tonewatch.web.index import Chosen
-from tonewatch.web.news_views import alerts, stories
+from tonewatch.report import wording
+from tonewatch.report.events import numbered_events
+from tonewatch.web.access import Access, Pending, StoreAccess
+from tonewatch.web.index import Choice, Chosen
+from tonewatch.web.news_views import listed_alerts, stories
 from tonewatch.web.pages import Day, Name, Page, view
 
 router = APIRouter()
@@ -18,66 +20,85 @@ Phrase = Annotated[str, Query(description="A saved query's name, or any words in
 _LATEST = 5
 
 
-@view(router, "/", "series", "events", "changes", "marks", "alerts", "stories")
+@view(router, "/", "series", "events", "changes", "marks", "alerts", "stories", "names", "headlines")
 def overview(access: Access, choice: Chosen, since: Day = "", until: Day = "") -> Page:
-    """What happened, every topic's series and changes, and the latest alerts. Before that, the top stories."""
-    latest = {"alerts": alerts(access).tables["alerts"].head(_LATEST)}
+    """What happened, every topic's series and changes, the tracked names and the latest alerts.
+
+    Before there is a series, the top stories and the newest headlines.
+    """
     try:
-        index = choice.index(access)
+        page = choice.shown(access, since, until)
     except NotEnoughDataError as reason:
+        page = _first_days(access, reason)
+    else:
+        with suppress(Pending):
+            page.tables["names"] = _tracked_names(access, choice)
+    page.tables["alerts"] = listed_alerts(access).head(_LATEST)
+    return page
+
+
+def _first_days(access: StoreAccess, reason: NotEnoughDataError) -> Page:
+    page = Page(state="too early")
+    page.tables["headlines"] = access.read("newest", Monitor.newest)
+    if len(page.tables["headlines"]):  # else the page says how to begin
         access.notes.append(str(reason))
-        return Page("waiting.html", latest | {"stories": stories(access).tables["stories"].head(_LATEST)}, {})
-    tables, context = index.shown(since, until, realtime=choice.realtime)
-    return Page("overview.html", tables | latest, context)
+        with suppress(Pending):
+            front_page = stories(access)
+            page.tables["stories"] = front_page.tables["stories"].head(_LATEST)
+            page.context["day"] = front_page.context["day"]
+    return page
 
 
-@view(router, "/window", "stories", "outlets", "change")
-def window(access: Access, choice: Chosen, topic: Name = "", day: Day = "", q: Phrase = "") -> Page:
-    """A topic's move into the window that holds a day, split by story and by outlet. Each split sums to the move."""
-    index = choice.index(access, q.strip())
-    fit = index.fit
-    windows = index.windows
-    topic = topic or fit.topics[0]
-    if topic not in fit.topics:
-        raise InputError(f"There is no topic {topic!r}. The index has {', '.join(fit.topics)}.")
-    position = fit.readings.position(day) if day else len(windows) - 1
-    since, until = windows.slice(max(0, position - 1), 2)  # the first window has only a move out of it
+def _tracked_names(access: StoreAccess, choice: Choice) -> pl.DataFrame:
+    """From what has been scored already. A name's own page scores more."""
 
-    def split(monitor: Monitor, **limit: Any) -> dict[str, pl.DataFrame]:
-        return {
-            "stories": monitor.explain(fit, topic, "story", since, until, **limit),
-            "outlets": monitor.explain(fit, topic, "outlet", since, until),
-            "change": index.change(since, until).filter(topic=topic),
-        }
+    def summary(monitor: Monitor, name: str) -> dict[str, Any]:
+        try:
+            fit = monitor.fit(budget=0, **choice.view(name))
+        except NotEnoughDataError as reason:
+            return {"name": name, "text": str(reason), "when": None, "event": None}
+        events = numbered_events([("", fit)]).tail(1)
+        event = events.select("when", event=pl.coalesce("title", "text")).to_dicts() or [{"when": None, "event": None}]
+        return {"name": name, "text": wording.topic_summaries(fit)[0].text, **event[0]}
 
-    tables = access.work(("window", choice, q, topic, until), split, index.made, **choice.settings)
-    context = {
-        "index": index,
-        "topic": topic,
-        "noun": fit.readings.noun,
-        "day": windows[position],
-        "earlier": windows[position - 1] if position else None,
-        "later": windows[position + 1] if position + 1 < len(windows) else None,
-        "sentence": change_sentence(tables["change"].row(0, named=True), fit.readings.noun),
-    }
-    return Page("window.html", tables, context)
+    def summaries(monitor: Monitor) -> pl.DataFrame:
+        schema = dict.fromkeys(("name", "text", "when", "event"), pl.String())
+        return pl.DataFrame([summary(monitor, query.name) for query in monitor.queries()], schema)
+
+    return access.read(("tracked names", choice.group), summaries, **choice.settings)
+
+
+@view(router, "/topic", "series", "events", "changes", "headlines", "marks")
+def topic(access: Access, choice: Chosen, topic: Name = "", since: Day = "", until: Day = "") -> Page:
+    """One topic's tone, attention and events, and the scored headlines of the last window shown."""
+    page = choice.shown(access, since, until, topic=topic)
+    index = page.context["index"]
+    (name,) = page.context["shown_topics"]
+    window = page.context["windows"][-1]
+    with suppress(Pending):
+        page.tables["headlines"] = access.read(
+            ("headlines", choice, name, window), lambda monitor: monitor.headlines(index.fit, name, window), index.made
+        )
+    return page
 
 
 @view(router, "/search", "series", "events", "changes", "headlines", "marks")
 def search(access: Access, choice: Chosen, q: Phrase = "", since: Day = "", until: Day = "") -> Page:
-    """The tone of the headlines that mention a phrase, which is not tone towards it, and those headlines."""
-    tables: dict[str, pl.DataFrame] = {}
-    q = q.strip()
-    context: dict[str, Any] = {"q": q, "saved": access.read("queries", Monitor.queries), "index": None}
-    if q:
-        try:
-            tables, shown = choice.index(access, q).shown(since, until, realtime=choice.realtime)
-            context |= shown
-        except NotEnoughDataError as reason:
-            access.notes.append(f"There is no series yet. {reason}")
-        tables["headlines"] = access.work(
+    """A tracked name's or any phrase's tone, attention and events, and the headlines that mention it."""
+    page = Page(context={"index": None})
+    if not (q := q.strip()):
+        return page
+    try:
+        page = choice.shown(access, since, until, q)
+    except NotEnoughDataError as reason:
+        access.notes.append(f"There is no series for this choice. {reason}")
+    except Pending:  # the headlines need not wait for it
+        pass
+    index = page.context["index"]
+    with suppress(Pending):
+        page.tables["headlines"] = access.read(
             ("matches", q, since, until, choice.group),
-            lambda monitor, **_: monitor.matches(q, since or None, until or None, group=choice.group or None),
-            context["index"] and context["index"].made,
+            lambda monitor: monitor.matches(q, since or None, until or None, group=choice.group or None),
+            index and index.made,
         )
-    return Page("search.html", tables, context)
+    return page
