@@ -1,4 +1,4 @@
-"""The shortcuts, on a small sibling of the default model."""
+"""Scoring in 8 bits, on a small sibling of the default model."""
 
 import shutil
 
@@ -13,8 +13,7 @@ import tonewatch
 from helpers import cli
 from tonewatch import demo
 from tonewatch.pipeline.score import shortcuts
-from tonewatch.scoring import screen
-from tonewatch.scoring.int8 import network as int8
+from tonewatch.scoring.int8 import deberta as int8
 from tonewatch.scoring.model_scorer import ModelScorer
 from tonewatch.scoring.speedups import Int8Scorer
 
@@ -34,7 +33,6 @@ def shrink(patch):
     for name, value in {
         "WORTH_FITTING": 50,
         "WORTH_LOADING": 5,
-        "TRAINING_TEXTS": 130,
         "TRIAL": 20,
         "CHECK_EVERY": 4,
         "CALIBRATION_TEXTS": 16,
@@ -44,9 +42,8 @@ def shrink(patch):
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
-    """A store whose shortcuts were fitted half-way through its 300 articles."""
     folder = tmp_path_factory.mktemp("shortcuts")
-    NEWS.head(300).write_parquet(folder / "news.parquet")
+    NEWS.head(100).write_parquet(folder / "news.parquet")
     with (
         pytest.MonkeyPatch.context() as patch,
         tonewatch.Monitor(folder / "fitted.db", topics=TOPICS, window="month", **MODELS) as monitor,
@@ -69,13 +66,13 @@ def add_more(monitor, count=80):
 
 
 @slow
-def test_the_shortcuts_keep_the_answers_and_exact_replaces_theirs(monitor):
+def test_8_bits_keep_the_answers_and_exact_replaces_theirs(monitor):
     quick, table = monitor.export("scores"), monitor.audit().shortcuts
-    assert table.filter(shortcut="screen")["topic"].to_list() == list(TOPICS) and table["on"].all()
-    assert (quick["weight"] == 0).sum() > 30
-    assert "relevance kept" in cli("audit").stdout
+    if table.is_empty():
+        pytest.skip("this processor gains nothing by 8 bits")
+    assert table["on"].all() and "error in the band" in cli("audit").stdout
     with tonewatch.Monitor(exact=True) as exact:
-        assert 100 < exact.score().done < 300  # checked articles have their exact answers already
+        assert 20 < exact.score().done < 100  # checked articles have their exact answers already
         full = exact.export("scores")
         assert "shortcut_error" not in full and (full["weight"] > 0).all()
     relevant = full["weight"] >= 0.25
@@ -98,25 +95,6 @@ def test_their_error_is_in_the_band(monitor):
 
 
 @slow
-def test_a_screen_that_loses_relevant_news_turns_itself_off(monitor, monkeypatch):
-    monkeypatch.setattr(screen, "passes", lambda _, features: np.zeros(len(features), bool))
-    add_more(monitor, 200)
-    with pytest.warns(tonewatch.TonewatchWarning, match="screen for .* is now off"):
-        monitor.score()
-    assert not monitor.audit().shortcuts.filter(shortcut="screen")["on"].all()
-    monitor.reset_shortcuts()
-    assert monitor.audit().shortcuts.is_empty()
-
-
-@slow
-def test_a_lower_threshold_asks_the_screened_pairs_unasked(monitor):
-    screened = monitor.export("scores").filter(weight=0)["article"].n_unique()
-    with tonewatch.Monitor(threshold=0.0) as lower:
-        assert lower.score().done == screened > 0
-        assert (lower.export("scores")["weight"] > 0).all()
-
-
-@slow
 def test_eight_bits_that_go_wrong_turn_themselves_off_before_any_of_their_scores_is_stored(monkeypatch):
     """They are forced on, since a processor without VNNI would never choose them."""
     answer = Int8Scorer.answer
@@ -133,6 +111,9 @@ def test_eight_bits_that_go_wrong_turn_themselves_off_before_any_of_their_scores
         with pytest.warns(tonewatch.TonewatchWarning, match="8 bits disagreed"):
             fresh.score()
         stored = fresh.export("articles")
+        assert not fresh.audit().shortcuts["on"].any()
+        fresh.reset_shortcuts()
+        assert fresh.audit().shortcuts.is_empty()
     np.testing.assert_allclose(stored["score"], tonewatch.score(stored["title"], [], **MODELS)["score"], atol=0.05)
 
 
@@ -140,14 +121,3 @@ def test_eight_bits_that_go_wrong_turn_themselves_off_before_any_of_their_scores
 def test_a_rerun_with_nothing_new_loads_no_model(monitor, monkeypatch):
     monkeypatch.setattr(ModelScorer, "load", lambda *_: pytest.fail("a model was loaded"))
     assert monitor.score() == (0, 0, 0)
-
-
-@settings(max_examples=10)
-@given(st.integers(0, 999), st.floats(0.3, 3))
-def test_a_screen_keeps_its_promise_on_new_texts_however_little_the_features_tell(seed, noise):
-    rng = np.random.default_rng(seed)
-    features = rng.normal(size=(6_000, 30)).astype(np.float32)
-    relevance = expit(4 * features[:, 0] - 5 + rng.normal(0, noise, len(features)))
-    (made,) = screen.fit_screens(features[:1_000], relevance[:1_000, None], 0.25)
-    kept, mass = screen.passes(made, features[1_000:]), (relevance * (relevance >= 0.25))[1_000:]
-    assert mass[kept].sum() > 0.97 * mass.sum() and kept.mean() < 0.9

@@ -33,7 +33,7 @@ def add(monitor, rows, name="news.parquet"):
 @pytest.mark.slow
 def test_polls_keep_story_ids_embed_only_what_is_new_and_agree_with_an_import(monkeypatch):
     embedded, embed = [], Embedder.embed
-    monkeypatch.setattr(Embedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts))
+    monkeypatch.setattr(Embedder, "embed", lambda self, texts, **_: embedded.extend(texts) or embed(self, texts))
     wordings = {
         "Courier": "{}",
         "Ledger": "{}, officials confirm",

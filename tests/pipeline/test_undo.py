@@ -147,7 +147,7 @@ def test_nothing_is_left_that_refers_to_a_deleted_article(monitor):
         "UPDATE articles SET story = 1",
         "INSERT INTO questions (id, model, revision, prompt) VALUES (1, 'some/model', 'abc', '')",
         "INSERT INTO scores (question_id, article_id, value) SELECT 1, id, 0.5 FROM articles",
-        "INSERT INTO embeddings SELECT id, 'abc', 'x' FROM articles",
+        "INSERT INTO embeddings SELECT id, 'abc', 'x', true FROM articles",
     ):
         query(monitor, statement)
     monitor.sources.undo("a.csv")

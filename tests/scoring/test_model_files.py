@@ -14,7 +14,8 @@ import tiny_models
 import tonewatch
 from tonewatch.scoring import hardware, hub
 from tonewatch.scoring.embedder import Embedder
-from tonewatch.scoring.int8 import network as int8
+from tonewatch.scoring.int8 import deberta as int8
+from tonewatch.scoring.int8 import layers
 from tonewatch.scoring.network import Network
 from tonewatch.scoring.questions import MULTILINGUAL_STORY_MODEL, STORY_MODEL
 
@@ -154,7 +155,7 @@ def test_8_bits_are_used_only_if_their_product_is_timed_as_faster(monkeypatch, t
 
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx_vnni": True})
     monkeypatch.setattr(torch, "_int_mm", product)
-    monkeypatch.setattr(int8, "_wins_trial", int8._wins_trial.__wrapped__)
+    monkeypatch.setattr(layers, "_wins_trial", layers._wins_trial.__wrapped__)
     assert int8.is_faster(tiny_deberta.forward, CPU) == is_quick
 
 

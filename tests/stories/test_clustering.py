@@ -42,11 +42,12 @@ def test_embeddings_join_what_vocabulary_cannot():
 
 
 @pytest.mark.slow
-def test_embeddings_are_the_librarys():
+def test_embeddings_are_the_librarys(monkeypatch):
     import torch
     from transformers import AutoModel, AutoTokenizer
 
     from tonewatch.scoring.embedder import Embedder
+    from tonewatch.scoring.int8 import bert
 
     files, texts = hub.locate(STORY_MODEL), [*EVENTS[0], "Škoda [SEP] wins", "a"]
     batch = AutoTokenizer.from_pretrained(files.folder, split_special_tokens=True)(
@@ -56,6 +57,14 @@ def test_embeddings_are_the_librarys():
     expected = torch.nn.functional.normalize(pooled).detach().numpy()
     np.testing.assert_allclose(Embedder(files, "cpu", "fp32").embed(texts), expected, atol=1e-5)
     assert (Embedder(files, "cpu", "auto").embed(texts) * expected).sum(axis=1).min() > 0.995
+
+    # Forced on, with a product that needs no special processor. One text is longer than a block of keys.
+    texts.append(" ".join(EVENTS[0] * 3))
+    monkeypatch.setattr(bert, "is_faster", lambda _: True)
+    monkeypatch.setattr(torch, "_int_mm", lambda values, weight: values.int() @ weight.int())
+    embedder = Embedder(files, "cpu", "auto")
+    similarity = (embedder.embed(texts, rounded=True) * embedder.embed(texts)).sum(axis=1)
+    assert isinstance(embedder._fastest, bert.Int8Bert) and similarity.min() > 0.995
 
 
 def test_the_same_words_weeks_apart_are_two_stories_and_a_daily_rubric_is_none():

@@ -55,7 +55,7 @@ def audit(
     if found.foreign_share:
         print(f"{found.foreign_share:.2%} of all articles are not in the scorer's language, and are outside the index.")
     if len(found.shortcuts):
-        header = "shortcut", "topic", "state", "checked", "RMS error", "relevance kept", "error in the band"
+        header = "shortcut", "topic", "state", "checked", "RMS error", "error in the band"
         show_table(header, map(_shortcut_cells, found.shortcuts.to_dicts()))
     if agreed := found.agreement:
         print(
@@ -75,7 +75,7 @@ def _show_extremes(extremes: "pl.DataFrame") -> None:
 
 
 def _shortcut_cells(row: dict[str, Any]) -> list[object]:
-    styles = {"rms_error": ".3f", "mass_kept": ".1%", "error_in_band": ".3f"}
+    styles = {"rms_error": ".3f", "error_in_band": ".3f"}
     numbers = [None if row[name] is None else format(row[name], style) for name, style in styles.items()]
     state = "on" if row["on"] else "off: it failed its check"
     return [row["shortcut"], row["topic"], state, f"{row['checks']:,}", *numbers]

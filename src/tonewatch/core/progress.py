@@ -20,6 +20,11 @@ class ClusteringProgress(Progress):
         return f"Clustered {self.done:,} of {self.total:,} articles"
 
 
+class ReadingProgress(Progress):
+    def __str__(self) -> str:
+        return f"The quick reader has read {self.done:,} of {self.total:,} articles"
+
+
 class RealTimeProgress(Progress):
     def __str__(self) -> str:
         return f"Refitted {self.done:,} of {self.total:,} windows for real time"

@@ -1,6 +1,6 @@
 """Attention: a topic's share of all the news in each window. It is not smoothed, so a peak keeps its height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 
 from tonewatch.core.compiled import Array
 from tonewatch.model.inference.diagnostics import BAND
-from tonewatch.model.panel import Panel
+from tonewatch.model.panel import ERROR_DRAWS, Panel, error_draws
 
 # The arcsine of the root of a share of n articles has this standard deviation over sqrt(n), whatever the share.
 ARCSINE_SIGMA = 0.5
@@ -32,6 +32,15 @@ class Attention:
 
     def select(self, topics: NDArray[np.bool_]) -> "Attention":
         return self._at(np.s_[:, topics])
+
+    def widened(self, variance: Array, loadings: list[Array]) -> "Attention":
+        """By a further error in log(share): a variance for each window and topic, and each topic's shared part."""
+        in_logit = variance / (1 - np.nan_to_num(self.share)).clip(min=0.05) ** 2
+        errors = [
+            error_draws(np.hstack([self.errors[:, topic] / ERROR_DRAWS**0.5, shared]), self.articles[:, topic])
+            for topic, shared in enumerate(loadings)
+        ]
+        return replace(self, burst_variance=self.burst_variance + in_logit, errors=np.stack(errors, axis=1))
 
     def _at(self, index: Any) -> "Attention":
         return Attention(self.share[index], self.articles[index], self.burst_variance[index], self.errors[index])

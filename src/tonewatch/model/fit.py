@@ -143,8 +143,9 @@ class Fit:
         if self.realtime is not None:
             beside |= zip(_REALTIME_TONE, self._realtime_summary("tone"), strict=True)
             attention |= zip(_REALTIME_ATTENTION, self._realtime_summary("attention"), strict=True)
+        read = {"read_share": readings.shares.get("read_share", np.full(has_news.shape, np.nan))}
         complete = np.broadcast_to(readings.windows["complete"].to_numpy()[:, None], has_news.shape)
-        return self._within_shown(self._long_table(columns | {"complete": complete} | beside | attention))
+        return self._within_shown(self._long_table(columns | {"complete": complete} | beside | attention | read))
 
     def _long_table(self, columns: Mapping[str, Array]) -> pl.DataFrame:
         """A row per window and topic, from arrays of that shape."""

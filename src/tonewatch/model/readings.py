@@ -50,6 +50,18 @@ class Readings:
         return self.basis is not None
 
     @property
+    def is_estimated(self) -> NDArray[np.bool_]:
+        """Where the quick reader stands in for the full model on some of the articles."""
+        if "read_share" not in self.shares:
+            return np.zeros(self.n.shape, bool)
+        return np.asarray(self.shares["read_share"] > self.shares["scored_share"])
+
+    @property
+    def has_news(self) -> NDArray[np.bool_]:
+        """By either reader. `n` is the full model's alone."""
+        return np.asarray((self.n > 0) | (self.panel.n > 0))
+
+    @property
     def last_day(self) -> date | int:
         """The last day of the last window, or that window's number."""
         return self.last_day_of(self.windows["window"][-1])
@@ -102,7 +114,7 @@ class Readings:
 
     def fittable(self) -> tuple["Readings", dict[str, str]]:
         """The topics that can be fitted, and why each other one cannot."""
-        observed = self.n > 0
+        observed = self.has_news
         active = int(observed.any(axis=1).sum())
         if active < 2:
             found = f"All the scored news falls in one {self.noun}" if active else "No window has any scored news"
@@ -111,7 +123,7 @@ class Readings:
             )
         needed = max(2, min(20, math.ceil(active / 3)))
         left_out = {}
-        varying = self.panel.varies() & Panel.of(self.y, self.n).varies()
+        varying = self.panel.varies() & (Panel.of(self.y, self.n).varies() | self.is_estimated.any(axis=0))
         for topic, count, varies in zip(self.topics, observed.sum(axis=0), varying, strict=True):
             if count < needed:
                 left_out[topic] = f"too sparse: it has news in {count} of {active} {self.noun}s, and needs {needed}"

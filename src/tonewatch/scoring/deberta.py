@@ -12,9 +12,6 @@ from torch.nn.functional import pad
 
 from tonewatch.scoring.linear import ROW_MULTIPLE, linear
 
-# A text's mean state after each of these layers says much about its topics.
-FEATURE_LAYERS = (1, 4, 7)
-
 
 def supports(config: Any) -> bool:
     return bool(
@@ -107,25 +104,16 @@ class FastDeberta(nn.Module):
         relative_positions = encoder.get_rel_pos(longest_text)[0]
         self.offsets = (relative_positions + len(positions) // 2).clamp(0, len(positions) - 1)
 
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        token_type_ids: Tensor | None = None,
-        features: list[Tensor] | None = None,
-    ) -> Tensor:
-        """The logits. The texts' mean states after FEATURE_LAYERS are appended to `features`."""
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        """The logits."""
         real_tokens = attention_mask.flatten().nonzero()[:, 0]
         real_tokens = pad(real_tokens, (0, -len(real_tokens) % ROW_MULTIPLE))
         hidden = self.embeddings(input_ids, token_type_ids).flatten(0, 1)[real_tokens]
         layout = self._layout(attention_mask, hidden)
         *earlier, last = self.layers
-        for number, layer in enumerate(earlier, 1):
+        for layer in earlier:
             context = layer.attend(hidden, layout).index_select(0, real_tokens)
             hidden = layer.finish(hidden, context)
-            if features is not None and number in FEATURE_LAYERS:
-                totals = (hidden[layout.slots].float() * attention_mask[..., None]).sum(1)
-                features.append(totals / attention_mask.sum(1, keepdim=True))
         # Only each text's first token is classified.
         length = input_ids.shape[1]
         context = last.attend(hidden, layout)[::length].contiguous()

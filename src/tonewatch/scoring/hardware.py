@@ -1,7 +1,8 @@
 """The device, the precision and the batches that suit this machine."""
 
+import timeit
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -63,6 +64,12 @@ def _has_bf16(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+@torch.inference_mode()
+def best_seconds(work: Callable[[], object]) -> float:
+    """Of several runs, since the first builds a kernel and any may be interrupted."""
+    return min(timeit.repeat(work, number=1, repeat=8))
 
 
 def batch_tokens(device: torch.device) -> int:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tonewatch.core.defaults import ToneScale
 from tonewatch.core.errors import ModelError, TonewatchWarning
@@ -21,8 +20,6 @@ from tonewatch.scoring.tone import Array
 
 if TYPE_CHECKING:
     from tonewatch.scoring.network import Network
-
-Features = NDArray[np.float32]
 
 _WARM = "Profits soar as the company celebrates an excellent year of record growth"
 _COLD = "Profits collapse as the company suffers a terrible year of heavy losses"
@@ -102,23 +99,20 @@ class ModelScorer:
     def answer(self, request: Request) -> Answers:
         request.require_whole_texts()
         is_topic = np.array([question.asks_relevance for question in request.questions])
-        tones, _ = self.tones(request.only(~is_topic), with_features=False)
-        return tones.merged(self.relevances(request.only(is_topic)))
+        return self._tones(request.only(~is_topic)).merged(self._relevances(request.only(is_topic)))
 
-    def tones(self, request: Request, *, with_features: bool) -> tuple[Answers, Features]:
-        """The answers to questions about tone and, if asked, hidden states for each of the request's `pairs`."""
+    def _tones(self, request: Request) -> Answers:
         started = time.monotonic()
         texts, questions = request.pairs()
         if not texts:
-            return Answers.blank(request), np.empty((0, 0), np.float32)
+            return Answers.blank(request)
         if self.files().kind == "classifier":
             tones = _classified_tones(self.network(), self.files(), texts)
-            features = np.empty((len(texts), 0), np.float32)
         else:
-            tones, features = self._entailed_tones(texts, questions, with_features)
-        return Answers.of_pairs(request, tones, time.monotonic() - started), features
+            tones = self._entailed_tones(texts, questions)
+        return Answers.of_pairs(request, tones, time.monotonic() - started)
 
-    def relevances(self, request: Request) -> Answers:
+    def _relevances(self, request: Request) -> Answers:
         """How likely each text is to entail a hypothesis rather than contradict it. All pairs share their batches."""
         from scipy.special import expit
 
@@ -129,9 +123,7 @@ class ModelScorer:
         logits = self.network().logits(texts, [question.hypothesis for question in questions])
         return Answers.of_pairs(request, expit(_log_odds(logits, self.files())), time.monotonic() - started)
 
-    def _entailed_tones(
-        self, texts: list[str], questions: list[Question], with_features: bool
-    ) -> tuple[Array, Features]:
+    def _entailed_tones(self, texts: list[str], questions: list[Question]) -> Array:
         readings = self._readings(texts, questions)
         premises: list[str] = []
         hypotheses: list[str] = []
@@ -141,7 +133,7 @@ class ModelScorer:
             for hypothesis in tone.hypotheses_of(reading.prompt):
                 premises.append(reading.text)
                 hypotheses.append(hypothesis.format(reading.target))
-        logits, features = self.network().read(premises, hypotheses, features=with_features)
+        logits = self.network().logits(premises, hypotheses)
 
         files = self.files()
         prompts = np.array([reading.prompt for reading in readings])
@@ -157,8 +149,7 @@ class ModelScorer:
 
         pairs = [reading.pair for reading in readings]
         weights = [reading.weight for reading in readings]
-        first_readings = np.searchsorted(pairs, np.arange(len(texts)))
-        return np.asarray(np.bincount(pairs, tones * weights), float), features[first_rows[first_readings]]
+        return np.asarray(np.bincount(pairs, tones * weights), float)
 
     def _readings(self, texts: list[str], questions: list[Question]) -> list[_Reading]:
         readings = []

@@ -18,13 +18,10 @@ from tonewatch.scoring.model_files import ModelFiles
 
 CLASSIFIER_TOKENS = 128  # as in the paper's code
 
-# A row per text: its logits, and its features if they were asked for.
-Reading = tuple[NDArray[np.float64], NDArray[np.float32]]
-
 
 class Network:
     # The 8-bit forward pass, in a twin made by `in_8_bits`.
-    rounded: Callable[[Sequence[Sequence[int]]], Reading] | None = None
+    rounded: Callable[[Sequence[Sequence[int]]], NDArray[np.float64]] | None = None
 
     def __init__(self, files: ModelFiles, device: str, precision: str) -> None:
         self.device = choose_device(device)
@@ -45,14 +42,9 @@ class Network:
 
     def logits(self, texts: Sequence[str], hypotheses: Sequence[str] | None = None) -> NDArray[np.float64]:
         """A row per text, in order. Only the text is ever cut, never its hypothesis."""
-        logits, _ = self.read(texts, hypotheses, features=False)
-        return logits
-
-    def read(self, texts: Sequence[str], hypotheses: Sequence[str] | None, *, features: bool) -> Reading:
-        """The logits and, if asked of DeBERTa, each text's features."""
         logits = np.empty((len(texts), self.outputs))
         if not texts:
-            return logits, np.empty((0, 0), np.float32)
+            return logits
         encoded = self.tokenizer(
             [text[: self.max_tokens * CHARACTERS_PER_TOKEN] for text in texts],
             list(hypotheses) if hypotheses else None,
@@ -61,36 +53,26 @@ class Network:
         )
         if self.rounded:
             return self.rounded(encoded["input_ids"])
-        states = [np.empty(0, np.float32)] * len(texts)
         lengths = np.array([len(ids) for ids in encoded["input_ids"]])
         for rows in batches(lengths, batch_tokens(self.device)):
             padded = self.tokenizer.pad({name: [values[row] for row in rows] for name, values in encoded.items()})
-            logits[rows], batch_states = self._read_batch(padded, features)
-            for row, state in zip(rows, batch_states, strict=True):
-                states[row] = state
-        return logits, np.stack(states)
-
-    @torch.inference_mode()
-    def _read_batch(self, padded: Any, features: bool) -> Reading:
-        inputs = {name: torch.tensor(values, device=self.device) for name, values in padded.items()}
-        if not features:
-            logits = self.forward(**inputs)
-            return logits.float().cpu().numpy(), np.empty((len(logits), 0), np.float32)
-        by_layer: list[torch.Tensor] = []
-        logits = self.forward(**inputs, features=by_layer)
-        return logits.float().cpu().numpy(), torch.hstack(by_layer).cpu().numpy()
+            inputs = {name: torch.tensor(values, device=self.device) for name, values in padded.items()}
+            with torch.inference_mode():
+                logits[rows] = self.forward(**inputs).float().cpu().numpy()
+        return logits
 
     def calibrate(self, texts: Sequence[str], hypotheses: Sequence[str]) -> bytes | None:
         """What `in_8_bits` needs, or None where that would be no faster."""
-        from tonewatch.scoring.int8.network import calibrate, is_faster
+        from tonewatch.scoring.int8.deberta import is_faster, linears_of
+        from tonewatch.scoring.int8.layers import calibrate
 
         if not (isinstance(self.forward, deberta.FastDeberta) and is_faster(self.forward, self.device)):
             return None
-        return calibrate(self.forward, lambda: self.logits(texts, hypotheses)).astype("<f4").tobytes()
+        return calibrate(linears_of(self.forward), lambda: self.logits(texts, hypotheses)).astype("<f4").tobytes()
 
     def in_8_bits(self, calibration: bytes) -> "Network":
         """A rounded twin, or this network on a machine that would gain nothing."""
-        from tonewatch.scoring.int8.network import Int8Deberta, is_faster
+        from tonewatch.scoring.int8.deberta import Int8Deberta, is_faster
 
         if not (isinstance(self.forward, deberta.FastDeberta) and is_faster(self.forward, self.device)):
             return self

@@ -47,7 +47,7 @@ class Shortcut(IntEnum):
 
     NONE = 0
     INT8 = 1
-    SCREEN = 2  # not asked, and taken as 0
+    SCREEN = 2  # only in older stores: not asked, and taken as 0
 
 
 class Options(NamedTuple):

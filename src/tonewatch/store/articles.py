@@ -52,6 +52,10 @@ def in_period(connection: Connection, period: Period) -> pl.DataFrame:
     return read_for_index(connection, FOR_INDEX.where(*published_in(period)))
 
 
+def ids_in(connection: Connection, period: Period) -> pl.Series:
+    return read_frame(connection, select(articles.c.id).where(*published_in(period)))["id"]
+
+
 def by_id(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
     """As `in_period` gives them."""
     return read_for_index(connection, FOR_INDEX.where(among(connection, articles.c.id, wanted))).sort("id")

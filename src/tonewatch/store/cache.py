@@ -15,7 +15,7 @@ from tonewatch.store.frames import insert_rows, read_frame
 from tonewatch.store.schema.publishing import cache
 
 # Raise this when the same articles and definition would give other sums or levels.
-FORMAT = 1
+FORMAT = 2
 _KEPT_DAYS = 30
 
 

@@ -3,7 +3,7 @@
 from datetime import date
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from tonewatch.core.calendar import Calendar
 from tonewatch.store.frames import insert_rows, instants, read_frame
@@ -28,6 +28,10 @@ def mark_changed(connection: Connection, published: pl.Series) -> None:
 def mark_changed_where(connection: Connection, condition: ColumnElement[bool]) -> None:
     """For the stored articles that meet a condition, so call it before they are moved or deleted."""
     mark_changed(connection, read_frame(connection, select(articles.c.published).where(condition))["published"])
+
+
+def mark_all_changed(connection: Connection) -> None:
+    connection.execute(update(days).values(version=newest_version(connection) + 1))
 
 
 def window_versions(connection: Connection, calendar: Calendar) -> dict[date, str]:

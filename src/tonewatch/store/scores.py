@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, ScalarSelect, exists, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, ScalarSelect, exists, func, or_, select, true, update
 
 from tonewatch.core.calendar import Period
 from tonewatch.scoring.questions import Question, Shortcut
@@ -65,6 +65,11 @@ def answers(connection: Connection, question: Question, wanted: pl.Series, stand
     return rows.with_columns(pl.col("value").fill_null(math.nan))
 
 
+def count(connection: Connection, question: Question, standard: Standard) -> int:
+    query = select(func.count()).where(scores.c.question_id == id_of(question), standard.is_met())
+    return connection.execute(query).scalar_one()
+
+
 def has_sample(connection: Connection, question: Question) -> bool:
     return bool(connection.scalar(select(exists().where(scores.c.question_id == id_of(question), ~scores.c.on_demand))))
 
@@ -118,7 +123,6 @@ def save(connection: Connection, question: Question, values: pl.DataFrame, stand
         article_id="id",
         question_id=register(connection, question),
         on_demand=standard.on_demand,
-        screened_below=pl.when(pl.col("shortcut") == Shortcut.SCREEN).then(standard.threshold),
     )
     insert_rows(connection, scores, rows.sort("article_id"), replace=not standard.on_demand)
     if not standard.on_demand:

@@ -1,16 +1,13 @@
-"""Queries about stories, and the embeddings that the next poll will need."""
-
-from datetime import datetime
+"""Queries about stories."""
 
 import polars as pl
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from tonewatch.core.calendar import Period
 from tonewatch.store.articles import published_in
 from tonewatch.store.days import SECONDS_A_DAY
-from tonewatch.store.frames import Query, insert_rows, instants, read_frame, read_matching
+from tonewatch.store.frames import Query, instants, read_frame
 from tonewatch.store.schema.collecting import articles
-from tonewatch.store.schema.scoring import embeddings
 
 _TITLED = articles.c.title.is_not(None)
 _WAITING = articles.c.story.is_(None) & _TITLED
@@ -60,17 +57,3 @@ def of_story(connection: Connection, story: int) -> pl.DataFrame:
     article = story if 0 < story < 2**31 else 0
     own = connection.scalar(select(articles.c.story).filter_by(id=article))
     return _read(connection, _HEADLINES.filter_by(story=own) if own else _HEADLINES.filter_by(id=article))
-
-
-def known_vectors(connection: Connection, revision: str, ids: pl.Series) -> pl.DataFrame:
-    query = select(embeddings.c.article_id.label("id"), embeddings.c.vector).filter_by(revision=revision)
-    return read_matching(connection, query, embeddings.c.article_id, ids)
-
-
-def keep_vectors(connection: Connection, revision: str, vectors: pl.DataFrame, since: datetime) -> None:
-    """Store `id, vector`, and drop those of headlines from before `since`."""
-    published = select(articles.c.published).where(articles.c.id == embeddings.c.article_id).scalar_subquery()
-    insert_rows(
-        connection, embeddings, vectors.select("vector", article_id="id", revision=pl.lit(revision)), replace=True
-    )
-    connection.execute(delete(embeddings).where(published < int(since.timestamp())))

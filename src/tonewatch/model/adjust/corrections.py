@@ -10,6 +10,7 @@ import polars as pl
 from tonewatch.core.compiled import Array
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.model.adjust.levels import Codes, Expectation, Levels, compare, crossed, estimate_levels, ratio
+from tonewatch.model.adjust.two_readers import Corrected, as_readings
 from tonewatch.model.panel import Panel, error_draws
 from tonewatch.model.readings import Cells
 
@@ -35,22 +36,25 @@ def with_reach(sums: pl.DataFrame, reach: Mapping[str, float] | None, names: Map
         warnings.warn(f"These outlets have no reach, and count as 1: {', '.join(missing[:10])}.", TonewatchWarning, 2)
     factor = pl.col("outlet_key").replace_strict(given, default=1.0, return_dtype=pl.Float64)
     return sums.with_columns(
-        pl.col("w", "ws", "wss", "w_error") * factor,
+        pl.col("w", "ws", "wss", "w_error", "^unscored_w$") * factor,
         pl.col("ww", "wws", "wwss") * factor**2,
         reach=factor,
     )
 
 
 def corrected_panel(
-    sums: pl.DataFrame, cells: Cells, mix: pl.DataFrame | None, *, fixed_mix: bool
+    sums: pl.DataFrame, cells: Cells, mix: pl.DataFrame | None, quick_errors: list[Corrected] | None, *, fixed_mix: bool
 ) -> tuple[Panel, Array]:
     """The panel, and the shift in each row of sums. Without a `mix`, the outlets' is the data's own."""
     w = sums["w"].to_numpy()
     ws = sums["ws"].to_numpy()
     shift = np.zeros(len(sums))
     loadings = []
+    if quick_errors:
+        quick, own_variance = _quick_reader_correction(sums, cells, quick_errors)
+        shift += quick.shift
     if fixed_mix and sums["outlet_key"].n_unique() > 1:
-        outlets = _outlet_correction(sums, cells, mix)
+        outlets = _outlet_correction(sums.with_columns(ws=ws + w * shift), cells, mix)
         shift += outlets.shift
         loadings.append(outlets.loadings)
     weekdays = _weekday_correction(sums["day"].cast(pl.Int32).to_numpy(), w, ws + w * shift, cells)
@@ -69,11 +73,28 @@ def corrected_panel(
     squares = cells.sum(sums["wss"].to_numpy() + 2 * offset * ws + offset**2 * w).sum(axis=0)
     freedom = (effective_n - (effective_n > 0)).sum(axis=0)
     log_sigma, precision = _measure_sigma(squares, (mass - mean_weight).sum(axis=0), freedom)
+    if quick_errors:
+        for topic, sigma in enumerate(np.exp(log_sigma)):
+            y[:, topic], effective_n[:, topic], quick.loadings[topic] = as_readings(
+                y[:, topic], effective_n[:, topic], sigma, own_variance[:, topic], quick.loadings[topic]
+            )
+        loadings.append(quick.loadings)
     errors = [
         error_draws(np.hstack(topic_loadings), effective_n[:, topic])
         for topic, topic_loadings in enumerate(zip(*loadings, strict=True))
     ]
     return Panel(y, effective_n, log_sigma, precision, np.stack(errors, axis=1)), shift
+
+
+def _quick_reader_correction(sums: pl.DataFrame, cells: Cells, errors: list[Corrected]) -> tuple[Correction, Array]:
+    """With the variance that it leaves in each window's mean alone. Both vanish as the full model scores the rest."""
+    w = sums["w"].to_numpy()
+    unscored = sums["unscored_w"].to_numpy()
+    unscored_share = ratio(cells.sum(unscored), cells.sum(w))
+    mean = np.column_stack([topic.mean for topic in errors])
+    variance = np.column_stack([topic.variance for topic in errors])
+    loadings = [share[:, None] * topic.loadings for share, topic in zip(unscored_share.T, errors, strict=True)]
+    return Correction(mean.flat[cells.index] * unscored / w, loadings), unscored_share**2 * variance
 
 
 def _outlet_correction(sums: pl.DataFrame, cells: Cells, mix: pl.DataFrame | None) -> Correction:

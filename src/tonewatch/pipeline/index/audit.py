@@ -62,7 +62,7 @@ def audit(database: Database, settings: Settings, top: int, labels: Any = None) 
         scorers = stored_scorers(connection, settings)
         topics: dict[str, Question | None] = {ALL: None, **scorers.topics}
         for rows in samples.read_period(connection, Period(), settings.method.calendar, scorers):
-            sample = samples.sample(samples.with_copies(samples.scorable(rows), None), scorers, topics)
+            sample = samples.random_sample(samples.with_copies(samples.scorable(rows), None), scorers, topics)
             relevant = sample.filter(pl.col("weight") >= settings.threshold).rename({"weight": "relevance"})
             relevant = relevant.with_columns(pl.col("score").fill_nan(None))
             if len(relevant):

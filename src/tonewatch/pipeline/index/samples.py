@@ -11,16 +11,27 @@ from tonewatch.core.calendar import Calendar, Period
 from tonewatch.model.adjust.copies import repeats_headline
 from tonewatch.model.adjust.sums import UNNAMED, with_keys
 from tonewatch.model.method import Method
+from tonewatch.pipeline.index.both_readers import (
+    QUICK_COLUMNS,
+    has_estimates,
+    of_both_readers,
+    with_estimates,
+    without_estimates,
+)
+from tonewatch.pipeline.score import estimates
 from tonewatch.pipeline.score.languages import is_foreign
 from tonewatch.pipeline.score.scorers import Scorers
 from tonewatch.scoring.backlog import below_frontier
 from tonewatch.scoring.questions import Question, Shortcut
-from tonewatch.store import articles, days, scores
+from tonewatch.store import articles, days, quick, scores
 from tonewatch.tables.inputs import ALL
 
 # Windows are read together up to this many articles, which bounds memory.
 ARTICLES_AT_ONCE = 60_000
-_ROW = ("article", "published", "known", "window", "day", "known_day", "outlet", "outlet_key", "title", "copy", "score")
+_ROW = (
+    *("article", "published", "known", "window", "day", "known_day", "outlet", "outlet_key", "title", "copy"),
+    *("score", "topic", "weight", "shortcut_error"),
+)
 
 
 class Selection(NamedTuple):
@@ -37,8 +48,12 @@ def read_windows(
     connection: Connection, windows: Iterable[date], calendar: Calendar, scorers: Scorers
 ) -> Iterator[tuple[list[date], pl.DataFrame]]:
     """Runs of neighbouring windows, each with a row for every one of its articles."""
+    lessons = estimates.taught(connection, scorers.questions) if scorers.allows_quick_reader else {}
+    # Once a sample has been aimed, a run of ranks that is only nearly all scored is no random one.
+    is_aimed = quick.is_taught(connection)
     for run in _runs(connection, windows, calendar):
-        yield run, _with_answers(connection, calendar.span(run[0], run[-1]), calendar, scorers)
+        rows = _with_answers(connection, calendar.span(run[0], run[-1]), calendar, scorers, is_aimed)
+        yield run, with_estimates(connection, rows, scorers, lessons).with_columns(is_aimed=is_aimed)
 
 
 def read_period(connection: Connection, period: Period, calendar: Calendar, scorers: Scorers) -> Iterator[pl.DataFrame]:
@@ -63,12 +78,14 @@ def _runs(connection: Connection, windows: Iterable[date], calendar: Calendar) -
         yield run
 
 
-def _with_answers(connection: Connection, period: Period, calendar: Calendar, scorers: Scorers) -> pl.DataFrame:
+def _with_answers(
+    connection: Connection, period: Period, calendar: Calendar, scorers: Scorers, is_aimed: bool
+) -> pl.DataFrame:
     rows = with_keys(articles.in_period(connection, period), calendar)
     wanted = rows["id"]
     for number, question in enumerate(scorers.questions):
         answers = scores.answers(connection, question, wanted, scorers.standard)
-        if question == scorers.tone:  # a relevance is of no use without it
+        if question == scorers.tone and not is_aimed:  # a relevance is then of no use without it
             wanted = answers["id"]
         by_shortcut = pl.col("shortcut") != Shortcut.NONE
         named = answers.select("id", pl.col("value").alias(f"answer_{number}"), by_shortcut.alias(f"shortcut_{number}"))
@@ -96,32 +113,53 @@ def with_copies(rows: pl.DataFrame, method: Method | None) -> pl.DataFrame:
     return rows.with_columns(copy=repeats_headline(rows) if method and method.merges_copies else False)
 
 
-def sample(rows: pl.DataFrame, scorers: Scorers, topics: Mapping[str, Question | None]) -> pl.DataFrame:
+def random_sample(rows: pl.DataFrame, scorers: Scorers, topics: Mapping[str, Question | None]) -> pl.DataFrame:
     """From scorable articles `with_copies`, a row per article and topic below that topic's frontier.
 
+    These are the full model's answers alone, and every article had the same chance.
     `shortcut_error` is 1 where a shortcut made an answer, and is scaled to the measured error later.
     """
     samples = []
     for topic, question in topics.items():
-        weight = pl.lit(1.0)
-        by_shortcut = pl.col("shortcut_0")
-        if question:
-            number = scorers.questions.index(question)
-            weight = pl.col(f"answer_{number}")
-            by_shortcut |= pl.col(f"shortcut_{number}").fill_null(False)
-            if not scorers.topic_scorer.reads_text:  # a ready-made table lists only the topics that an article has
-                weight = weight.fill_null(0.0)
-        scored = pl.col("score").is_not_null() & weight.is_not_null()
-        usable = rows if rows.select(scored.all()).item() else rows.filter(below_frontier(scored))
-        samples.append(
-            usable.with_columns(topic=pl.lit(topic), weight=weight, shortcut_error=by_shortcut.cast(pl.Float64))
-        )
-    return pl.concat(rows.select(*_ROW, "topic", "weight", "shortcut_error") for rows in samples)
+        answered = _of_topic(rows, scorers, topic, question)
+        scored = pl.col("score").is_not_null() & pl.col("weight").is_not_null()
+        if not answered.select(scored.all()).item():
+            answered = answered.filter(below_frontier(scored, strict=bool(rows["is_aimed"].any())))
+        samples.append(answered.select(_ROW))
+    return pl.concat(samples)
+
+
+def sample(rows: pl.DataFrame, scorers: Scorers, topics: Mapping[str, Question | None]) -> pl.DataFrame:
+    """The rows that a series is made from: `random_sample`, or all that either reader has read."""
+    if not has_estimates(rows, scorers, topics.values()):
+        return random_sample(rows, scorers, topics)
+    samples = [
+        of_both_readers(_of_topic(rows, scorers, topic, question), scorers, question).select(*_ROW, *QUICK_COLUMNS)
+        for topic, question in topics.items()
+    ]
+    return pl.concat(samples)
+
+
+def _of_topic(rows: pl.DataFrame, scorers: Scorers, topic: str, question: Question | None) -> pl.DataFrame:
+    weight = pl.lit(1.0)
+    by_shortcut = pl.col("shortcut_0")
+    if question:
+        number = scorers.questions.index(question)
+        weight = pl.col(f"answer_{number}")
+        by_shortcut |= pl.col(f"shortcut_{number}").fill_null(False)
+        if not scorers.topic_scorer.reads_text:  # a ready-made table lists only the topics that an article has
+            weight = weight.fill_null(0.0)
+    return rows.with_columns(topic=pl.lit(topic), weight=weight, shortcut_error=by_shortcut.cast(pl.Float64))
+
+
+def selected(rows: pl.DataFrame, selection: Selection, method: Method) -> pl.DataFrame:
+    return with_copies(scorable(of_outlets(rows, selection.outlets)), method)
 
 
 def selected_sample(rows: pl.DataFrame, scorers: Scorers, selection: Selection, method: Method) -> pl.DataFrame:
-    chosen = with_copies(scorable(of_outlets(rows, selection.outlets)), method)
-    return sample(chosen, scorers, selection.topics(scorers))
+    """Runs of windows can be joined, whether or not each has estimates."""
+    found = sample(selected(rows, selection, method), scorers, selection.topics(scorers))
+    return found if "estimated" in found or not rows["is_aimed"].any() else without_estimates(found)
 
 
 def with_file_names(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:

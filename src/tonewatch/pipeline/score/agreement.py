@@ -1,7 +1,7 @@
 """How far the shortcuts agree with the full model, on the user's own randomly checked articles."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from sqlalchemy import Connection
@@ -14,14 +14,12 @@ from tonewatch.tables.inputs import ALL
 # A shortcut is judged on its newest checks, so that a change in the news shows.
 RECENT = 1_000
 MOST_ROUNDING_ERROR = 0.05
-LEAST_KEPT = 0.97
 _TABLE = {
     "shortcut": pl.String,
     "topic": pl.String,
     "on": pl.Boolean,
     "checks": pl.Int64,
     "rms_error": pl.Float64,
-    "mass_kept": pl.Float64,
     "error_in_band": pl.Float64,
 }
 
@@ -47,34 +45,22 @@ def rounding(tone_checks: pl.DataFrame, topic_checks: list[pl.DataFrame]) -> Ver
     return Verdict(count, worst, worst > MOST_ROUNDING_ERROR * max(1, math.sqrt(50 / count)))
 
 
-def screening(checks: pl.DataFrame, threshold: float) -> Verdict:
-    """The share of a topic's relevance that its screen kept. It fails when two standard errors cannot excuse it."""
-    rows = checks.filter("counts", "screening").head(RECENT)
-    relevant = rows.filter(pl.col("exact") >= threshold)
-    mass = float(relevant["exact"].sum())
-    if not mass:
-        return Verdict(len(rows), None, False)
-    lost = relevant.filter(shortcut=Shortcut.SCREEN)["exact"]
-    surely_lost = float(lost.sum()) - 2 * math.sqrt((lost**2).sum())
-    return Verdict(len(rows), 1 - float(lost.sum()) / mass, surely_lost > (1 - LEAST_KEPT) * mass)
-
-
 def shortcut_table(connection: Connection, scorers: Scorers) -> pl.DataFrame:
     """For `audit`."""
-    fitted = shortcuts.fitted(connection)
-    errors = shared_errors(connection, scorers)
-    checks = {question: shortcuts.checked(connection, question) for question in scorers.questions}
-    rows: list[dict[str, Any]] = []
-    if scorers.tone in fitted:
-        verdict = rounding(checks[scorers.tone], [checks[question] for question in scorers.topics.values()])
-        state = {"on": fitted[scorers.tone].state is not None, "checks": verdict.checks, "error_in_band": errors[ALL]}
-        rows.append({"shortcut": "8-bit", "topic": ALL, "rms_error": verdict.agreement, **state})
-    for topic, question in scorers.topics.items():
-        if question in fitted:
-            verdict = screening(checks[question], fitted[question].threshold)
-            state = {"on": fitted[question].state is not None, "checks": verdict.checks, "error_in_band": errors[topic]}
-            rows.append({"shortcut": "screen", "topic": topic, "mass_kept": verdict.agreement, **state})
-    return pl.DataFrame(rows, _TABLE)
+    calibrations = shortcuts.calibrations(connection)
+    if scorers.tone not in calibrations:
+        return pl.DataFrame(schema=_TABLE)
+    tone_checks, *topic_checks = (shortcuts.checked(connection, question) for question in scorers.questions)
+    verdict = rounding(tone_checks, topic_checks)
+    row = {
+        "shortcut": "8-bit",
+        "topic": ALL,
+        "on": calibrations[scorers.tone] is not None,
+        "checks": verdict.checks,
+        "rms_error": verdict.agreement,
+        "error_in_band": max(shared_errors(connection, scorers).values()),
+    }
+    return pl.DataFrame([row], _TABLE)
 
 
 def shared_errors(connection: Connection, scorers: Scorers) -> dict[str, float]:

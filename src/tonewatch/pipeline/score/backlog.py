@@ -7,7 +7,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tonewatch.core.budget import Budget
-from tonewatch.core.calendar import Calendar
+from tonewatch.core.calendar import Calendar, Period
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.core.progress import OnProgress, Progress
 from tonewatch.pipeline.score import languages
@@ -18,8 +18,7 @@ from tonewatch.pipeline.score.scorers import Scorers, located_scorers
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.tone import DEFAULT_SCALE, default_scale
 from tonewatch.settings import Settings
-from tonewatch.store import articles, cache, days, scores, shortcuts
-from tonewatch.store import settings as stored_settings
+from tonewatch.store import articles, cache, days, scores
 from tonewatch.store.database import Database
 
 _NEW_SCALE = (
@@ -41,8 +40,7 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
         if (on_new_scale := located_scorers(database, moved, budget)).tone != scorers.tone:
             warnings.warn(_NEW_SCALE, TonewatchWarning, stacklevel=3)
             settings, scorers = moved, on_new_scale
-    _drop_screens_of_other_scale(database, settings)
-    backlog = _find_backlog(database, calendar, scorers)
+    backlog, windows = _find_backlog(database, calendar, scorers)
     if not len(backlog.ids) or budget.left <= 0:
         store_definition(database, settings)
         with database.transaction() as connection:
@@ -52,20 +50,19 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
 
     with started_job(database, settings, scorers, backlog, scorers.standard, budget) as job:
         store_definition(database, settings)
-        for _ in job.batches(budget):
-            on_progress(job.progress)
-    if job.progress.done == job.progress.total:
+        if scorers.allows_quick_reader:
+            from tonewatch.pipeline.score.two_readers import TwoReaders
+
+            readers = TwoReaders(database, settings, scorers, job, windows, on_progress)
+            readers.run(budget)
+            progress = readers.progress
+        else:
+            for _ in job.batches(budget):
+                on_progress(job.progress)
+            progress = job.progress
+    if progress.done == progress.total:
         _find_backlog(database, calendar, scorers)  # notes the finished windows, so that the next round skips them
-    return job.progress
-
-
-def _drop_screens_of_other_scale(database: Database, settings: Settings) -> None:
-    """A screen reads the states that the tone's own statements leave."""
-    with database.transaction() as connection:
-        has_changed = stored_settings.recall(connection).get("tone_scale") != settings.tone_scale
-    if has_changed:
-        with database.transaction(write=True) as connection:
-            shortcuts.reset(connection)
+    return progress
 
 
 def seconds_to_answer(missing: dict[Question, int], costs: dict[Question, float | None]) -> float | None:
@@ -78,11 +75,11 @@ def seconds_to_answer(missing: dict[Question, int], costs: dict[Question, float 
     return sum(count * (costs.get(question) or min(timed)) for question, count in missing.items())
 
 
-def _find_backlog(database: Database, calendar: Calendar, scorers: Scorers) -> Backlog:
-    """Every window's first article by rank, then every window's second, and so on."""
+def _find_backlog(database: Database, calendar: Calendar, scorers: Scorers) -> tuple[Backlog, list[Period]]:
+    """Every window's first article by rank, then every window's second, and so on; and those windows."""
     questions = scorers.open_questions
     if not questions:
-        return Backlog.empty(questions)
+        return Backlog.empty(questions), []
     key = cache.key_for("finished", calendar, scorers.questions, scorers.language, scorers.standard)
     if scorers.language:
         with database.transaction() as connection:
@@ -97,9 +94,10 @@ def _find_backlog(database: Database, calendar: Calendar, scorers: Scorers) -> B
         with database.transaction(write=True) as connection:
             cache.save(connection, key, stamps, finished)
     if not waiting:
-        return Backlog.empty(questions)
+        return Backlog.empty(questions), []
     ordered = pl.concat(waiting.values()).sort("turn", "rank")
-    return Backlog(ordered["id"], questions, ordered.select("^lacks_.*$").to_numpy())
+    windows = [calendar.span(window, window) for window in waiting if window not in finished]
+    return Backlog(ordered["id"], questions, ordered.select("^lacks_.*$").to_numpy()), windows
 
 
 def _unfinished(connection: Connection, calendar: Calendar, key: str) -> dict[date, str]:

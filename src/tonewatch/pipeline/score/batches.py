@@ -31,20 +31,24 @@ class Backlog(NamedTuple):
         lacks = np.zeros((len(ids), len(answered)), bool)
         for column, done in enumerate(answered.values()):
             lacks[:, column] = ~ids.is_in(done.implode()).to_numpy()
+        return cls(ids, list(answered), lacks).where(lacks)
+
+    def where(self, lacks: Mask) -> "Backlog":
+        """With these pairs in place of its own."""
         waiting = np.flatnonzero(lacks.any(axis=1))
-        return cls(ids.gather(waiting), list(answered), lacks[waiting])
+        return Backlog(self.ids.gather(waiting), self.questions, lacks[waiting])
 
     def slice(self, start: int, length: int) -> "Backlog":
         return Backlog(self.ids.slice(start, length), self.questions, self.lacks[start : start + length])
 
 
 class Reply(NamedTuple):
-    quick: Answers  # to the whole request, with any shortcuts
-    exact: Answers  # for the texts that check the shortcuts
+    rounded: Answers  # to the whole request, perhaps in 8 bits
+    exact: Answers  # for the texts that check those
 
 
-def answer_with_checks(quick: Answerer, exact: Answerer, request: Request, checked: Mask) -> Reply:
-    return Reply(InPassages(quick).answer(request), InPassages(exact).answer(request.only(checked[:, None])))
+def answer_with_checks(rounded: Answerer, exact: Answerer, request: Request, checked: Mask) -> Reply:
+    return Reply(InPassages(rounded).answer(request), InPassages(exact).answer(request.only(checked[:, None])))
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ class Batch:
         asked = self.lacks[:, column] & self.request.wanted[row, column]
         answers = self.articles.select(
             "id",
-            quick=reply.quick.values[row, column],
-            shortcut=reply.quick.shortcuts[row, column].astype(np.int64),
+            quick=reply.rounded.values[row, column],
+            shortcut=reply.rounded.shortcuts[row, column].astype(np.int64),
             exact=pl.when(pl.Series(checked[row])).then(pl.Series(reply.exact.values[row, column])),
         )
         return answers.filter(asked)

@@ -28,7 +28,7 @@ BATCH_SECONDS = 3.0
 FIRST_BATCH = 4
 LARGEST_BATCH = 32_768
 _MOST_GROWTH = 4
-# The shortcuts change the pace, so earlier batches count for less.
+# 8 bits change the pace, so earlier batches count for less.
 _FADING = 0.8
 # A loaded model is shared, and its tokenizer cannot serve two threads.
 _ONE_JOB = threading.RLock()
@@ -69,40 +69,49 @@ class Job:
         self.progress = Progress(0, len(backlog.ids), None)
         self._database = database
         self._scorers = scorers
-        self._backlog = backlog
+        self.backlog = backlog
         self._standard = standard
-        self._workers = workers
+        self.workers = workers
         self._shortcuts = shortcuts
         self._running: dict[Future[Reply], tuple[Backlog, Batch, Mask]] = {}
+        self._largest_batch = FIRST_BATCH
         # For each question:
         self._missing = backlog.lacks.sum(axis=0)
         self._seconds = np.zeros(len(backlog.questions))
         self._texts = np.zeros(len(backlog.questions))
 
-    def batches(self, budget: Budget) -> Iterator[dict[Question, pl.DataFrame]]:
-        """Each batch's `id, value, shortcut` by question, once they are stored."""
-        total = self.progress.total
+    def batches(self, budget: Budget, part: Backlog | None = None) -> Iterator[dict[Question, pl.DataFrame]]:
+        """Each batch's `id, value, shortcut` by question, once they are stored. By default, of the whole backlog."""
+        part = part or self.backlog
+        total = len(part.ids)
         taken = 0
-        size = FIRST_BATCH
+        size = self._next_size(part, taken, budget) if self._texts.any() else FIRST_BATCH
         while True:
-            while len(self._running) < self._workers.count and taken < total and size > 0 and budget.left > 0:
-                self._begin(self._backlog.slice(taken, size))
+            while len(self._running) < self.workers.count and taken < total and size > 0 and budget.left > 0:
+                self._begin(part.slice(taken, size))
+                self._largest_batch = max(self._largest_batch, size)
                 taken = min(total, taken + size)
             # Past the budget a slow worker's batch is given up, not waited for.
             patience = max(1.0, budget.left) if budget.limited else None
             finished = wait(self._running, patience, FIRST_COMPLETED).done
             if not finished:
+                self._running.clear()
                 return
             yield from map(self._finish, finished)
-            self._shortcuts.train_screens(self.progress.done, total - taken, budget)
-            size = self._next_size(taken, size, budget)
+            size = self._next_size(part, taken, budget)
 
-    def _next_size(self, taken: int, size: int, budget: Budget) -> int:
+    def _next_size(self, part: Backlog, taken: int, budget: Budget) -> int:
         """By what the next articles lack, since that changes when a topic is added to a part-scored store."""
-        ahead = self._backlog.lacks[taken : taken + _MOST_GROWTH * size]
+        most = min(_MOST_GROWTH * self._largest_batch, LARGEST_BATCH)
+        ahead = part.lacks[taken : taken + most]
         per_article = max(1e-6, ahead.sum(axis=0) @ self._costs() / max(1, len(ahead)))
         seconds = min(max(BATCH_SECONDS, per_article), budget.left / 2)  # only the budget may end the job
-        return min(int(seconds / per_article), _MOST_GROWTH * size, LARGEST_BATCH)
+        return min(int(seconds / per_article), most)
+
+    @property
+    def seconds_each(self) -> np.ndarray:
+        """For an answer to each question, with all the workers at it."""
+        return np.asarray(self._costs() / self.workers.count)
 
     def _costs(self) -> np.ndarray:
         """Seconds a text for each question. One that has not been timed is taken to be like the dearest."""
@@ -114,15 +123,17 @@ class Job:
         batch = self._database.persistently(partial(Batch.read, backlog=part, scorers=self._scorers))
         shortcuts = self._shortcuts
         checked = batch.texts_of(shortcuts.should_check(batch.articles["rank"]))
-        reply = self._workers.submit(answer_with_checks, shortcuts.quick, shortcuts.exact, batch.request, checked)
+        reply = self.workers.submit(answer_with_checks, shortcuts.rounded, shortcuts.exact, batch.request, checked)
         self._running[reply] = part, batch, checked
 
     def _finish(self, future: Future[Reply]) -> dict[Question, pl.DataFrame]:
         part, batch, checked = self._running.pop(future)
         reply = future.result()
-        self._seconds = _FADING * self._seconds + reply.quick.seconds + reply.exact.seconds
-        self._texts = _FADING * self._texts + batch.request.wanted.sum(axis=0)
-        costs = self._costs() / self._workers.count
+        asked = batch.request.wanted.sum(axis=0)
+        fading = np.where(asked, _FADING, 1.0)
+        self._seconds = fading * self._seconds + reply.rounded.seconds + reply.exact.seconds
+        self._texts = fading * self._texts + asked
+        costs = self.seconds_each
 
         fresh = {
             question: batch.fresh_answers(reply, checked, column) for column, question in enumerate(part.questions)

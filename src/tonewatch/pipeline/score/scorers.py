@@ -45,6 +45,10 @@ class Scorers:
         return list(dict.fromkeys([self.tone, *self.topics.values()]))
 
     @property
+    def allows_quick_reader(self) -> bool:
+        return not self.standard.exact and any(self.of(question).is_model for question in self.questions)
+
+    @property
     def open_questions(self) -> list[Question]:
         """Those whose missing answers can be had by reading the text."""
         return [question for question in self.questions if self.of(question).reads_text]

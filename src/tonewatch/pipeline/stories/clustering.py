@@ -8,10 +8,9 @@ import polars as pl
 from tonewatch.core.budget import Budget
 from tonewatch.core.calendar import Period
 from tonewatch.core.progress import ClusteringProgress, OnProgress, Progress
+from tonewatch.pipeline.score.encoder import story_model
 from tonewatch.pipeline.score.languages import with_models_for_news
-from tonewatch.pipeline.score.scorers import usual_models
 from tonewatch.pipeline.stories.embeddings import StoredEmbeddings
-from tonewatch.scoring.naming import scorer_named
 from tonewatch.scoring.questions import WORDS
 from tonewatch.settings import Settings
 from tonewatch.store import stories
@@ -21,13 +20,6 @@ from tonewatch.stories.clustering import REACH_DAYS, place
 # Headlines read at a time, beside the days around them.
 _CHUNK = 50_000
 _REACH = timedelta(REACH_DAYS)
-
-
-def story_model(settings: Settings) -> str:
-    """A store that scores without a language model also clusters without one, unless told otherwise."""
-    if settings.story_model:
-        return settings.story_model
-    return usual_models(settings).story if scorer_named(settings.tone_model or "").is_model else WORDS
 
 
 def forget_stories(database: Database, settings: Settings, budget: Budget) -> None:

@@ -70,7 +70,7 @@ def _sample_of_all_news(
         topics = {topic: scorers.topics[topic]} if topic else samples.Selection(overall=True).topics(scorers)
         for rows in samples.read_period(connection, period, settings.method.calendar, scorers):
             rows = samples.scorable(samples.with_file_names(connection, rows))
-            sample = samples.sample(samples.with_copies(rows, None), scorers, topics)
+            sample = samples.random_sample(samples.with_copies(rows, None), scorers, topics)
             sampled.append(sample.filter(within).select(sampled[0].columns))
             ranks.append(rows.filter(within).select(ranks[0].columns))
 

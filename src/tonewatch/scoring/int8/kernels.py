@@ -8,6 +8,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tonewatch.core.compiled import cached
@@ -19,6 +22,7 @@ Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 HEAD = 64
+SMALL_HEAD = 32
 _F = np.float32
 # Sums may be reordered, which is what lets them run in vector lanes.
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
@@ -199,3 +203,93 @@ def attend(
                 target = context[text if first_only else start + i]
                 for k in range(HEAD):
                     target[np.uint64(head * HEAD + k)] = mixed[k] / total
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _combine(_: Any, weights: Any, rows: Any, out: Any) -> Any:
+    """out = weights @ rows, for rows of SMALL_HEAD. Numba unrolls so short a loop, and then leaves it scalar."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        weights, rows, out = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        vector = ir.VectorType(ir.FloatType(), SMALL_HEAD)
+        zeros = vector([0.0] * SMALL_HEAD)
+        first_lane = ir.VectorType(ir.IntType(32), SMALL_HEAD)([0] * SMALL_HEAD)
+        first_row = builder.bitcast(rows.data, vector.as_pointer())
+        total = cgutils.alloca_once_value(builder, zeros)
+        with cgutils.for_range(builder, weights.nitems) as loop:
+            weight = builder.load(builder.gep(weights.data, [loop.index]))
+            in_first_lane = builder.insert_element(zeros, weight, ir.IntType(32)(0))
+            in_every_lane = builder.shuffle_vector(in_first_lane, zeros, first_lane)
+            row = builder.load(builder.gep(first_row, [loop.index]), align=4)
+            product = builder.fmul(in_every_lane, row, flags=["fast"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["fast"]), total)
+        builder.store(builder.load(total), builder.bitcast(out.data, vector.as_pointer()), align=4)
+
+    return numba.void(weights, rows, out), generate
+
+
+@_kernel
+def attend_plainly(sums: Sums, steps: Floats, scale: Floats, bias: Floats, starts: Indices, context: Floats) -> None:
+    """BERT's attention within each text, for heads of SMALL_HEAD channels."""
+    blocks = -(-np.diff(starts).max() // SMALL_HEAD)
+    parts = np.zeros((blocks * SMALL_HEAD, len(bias)), np.float32)
+    keys = np.zeros((blocks, SMALL_HEAD, SMALL_HEAD), np.float32)
+    values = np.zeros((blocks * SMALL_HEAD, SMALL_HEAD), np.float32)
+    weights = np.zeros((blocks * SMALL_HEAD) ** 2, np.float32)
+    for text in range(len(starts) - 1):
+        start = starts[text]
+        length = starts[text + 1] - start
+        for i in range(length):
+            step = steps[start + i]
+            for k in range(len(bias)):
+                parts[i, k] = _F(sums[start + i, k]) * step * scale[k] + bias[k]
+        _attend_in_text(parts, keys, values, weights, context[start : start + length])
+
+
+@numba.njit(_nrt=False, **_OPTIONS)  # type: ignore[untyped-decorator]
+def _attend_in_text(parts: Floats, keys: Floats, values: Floats, weights: Floats, context: Floats) -> None:
+    """`parts` has each token's query, key and value. The next three are room to work in."""
+    length, width = context.shape
+    blocks = -(-length // SMALL_HEAD)
+    stride = blocks * SMALL_HEAD
+    for at in range(0, width, SMALL_HEAD):
+        # Keys lie in blocks of tokens, so that one query meets a whole block at once.
+        for j in range(length):
+            key = parts[j, width + at :]
+            for k in range(SMALL_HEAD):
+                keys[j // SMALL_HEAD, k, j % SMALL_HEAD] = key[k]
+            value = parts[j, 2 * width + at :]
+            for k in range(SMALL_HEAD):
+                values[j, k] = value[k]
+        for i in range(length):
+            row = weights[i * stride : (i + 1) * stride]
+            for block in range(blocks):
+                _combine(parts[i, at : at + SMALL_HEAD], keys[block], row[block * SMALL_HEAD :])
+            highest = row[0]
+            for j in range(1, length):
+                highest = max(highest, row[j])
+            for j in range(length):
+                row[j] -= highest
+        for j in range(length * stride):
+            weights[j] = _exp(min(weights[j], _F(0)) * _F(SMALL_HEAD**-0.5))
+        for i in range(length):
+            row = weights[i * stride : i * stride + length]
+            total = _F(0)
+            for j in range(length):
+                total += row[j]
+            for j in range(length):
+                row[j] /= total
+            _combine(row, values, context[i, at:])
+
+
+@_kernel
+def sum_by_text(hidden: Floats, starts: Indices) -> Floats:
+    totals = np.zeros((len(starts) - 1, hidden.shape[1]), np.float32)
+    for text in range(len(totals)):
+        for t in range(starts[text], starts[text + 1]):
+            for k in range(hidden.shape[1]):
+                totals[text, k] += hidden[t, k]
+    return totals

@@ -5,6 +5,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     SmallInteger,
@@ -50,12 +51,12 @@ scores = Table(
     sqlite_with_rowid=False,
 )
 
+# The calibration for 8 bits, under the question of tone. Without a state, they have been turned off.
 shortcuts = Table(
     "shortcuts",
     metadata,
     Column("question_id", ForeignKey("questions.id"), primary_key=True),
     Column("state", LargeBinary),
-    Column("threshold", Double, nullable=False),
 )
 
 # Random articles that were scored both exactly and by the shortcuts.
@@ -68,15 +69,25 @@ checks = Table(
     Column("exact", Double, nullable=False),
     Column("quick", Double, nullable=False),
     Column("shortcut", SmallInteger, nullable=False),
-    Column("screening", Boolean, nullable=False),  # whether a screen had a say
     Column("counts", Boolean, nullable=False),  # false once the shortcuts have been reset
 )
 
-# Of the newest days' headlines only, as little-endian 16-bit floats.
+# What the quick reader has been taught. The guide is an earlier lesson, by which the full model's sample is drawn.
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("newest", LargeBinary, nullable=False),
+    Column("guide", LargeBinary, nullable=False),
+)
+
+# See scoring.vectors. Those that were made for stories alone are kept for a few days, and do not enter the index.
 embeddings = Table(
     "embeddings",
     metadata,
     Column("article_id", ForeignKey("articles.id"), primary_key=True),
     Column("revision", Text, nullable=False),
     Column("vector", LargeBinary, nullable=False),
+    Column("for_index", Boolean, nullable=False),
+    Index("ix_embeddings_for_index", "for_index"),
 )

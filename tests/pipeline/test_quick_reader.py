@@ -1,0 +1,142 @@
+"""Both readers on a store, with real but tiny models."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import tiny_models
+import tonewatch
+from helpers import cli, headlines
+from stores import query
+from tonewatch.core.progress import Progress, ReadingProgress
+from tonewatch.pipeline.score import job, two_readers
+from tonewatch.scoring.embedder import Embedder
+
+NEWS = headlines(3_000, weeks=6)
+
+
+class Enough(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return str(tiny_models.sentence_bert(tmp_path_factory.mktemp("encoder"))[1])
+
+
+@pytest.fixture
+def settings(quick_models, encoder, monkeypatch):
+    monkeypatch.setattr(Embedder, "_check", lambda *_: None)  # its weights are random
+    monkeypatch.setattr(two_readers, "FEW_MINUTES", 0.0)
+    monkeypatch.setattr(two_readers, "PILOT", 200)
+    monkeypatch.setattr(job, "LARGEST_BATCH", 200)
+    return quick_models | {"story_model": encoder, "precision": "fp32"}
+
+
+def score_until(monitor, articles, kind=Progress):
+    def interrupt(progress):
+        if type(progress) is kind and progress.done >= articles:
+            raise Enough
+
+    with pytest.raises(Enough):
+        monitor.score(progress=interrupt)
+
+
+@pytest.fixture
+def monitor(settings, engine):
+    with tonewatch.Monitor(**settings) as opened:
+        opened.add(NEWS)
+        score_until(opened, 600)
+        yield opened
+
+
+def complete_reading(settings):
+    with tonewatch.Monitor("complete.db", exact=True, **settings) as exact:
+        exact.add(NEWS)
+        exact.score()
+        assert query(exact, "SELECT * FROM lessons") == []
+        return exact.fit().series
+
+
+def test_every_article_is_read_and_more_time_ends_at_the_full_model_s_own_index(monitor, settings):
+    early, complete = monitor.fit().series, complete_reading(settings)
+    assert (early["read_share"] == 1).all() and early["scored_share"].max() < 0.5
+    assert (early["n"] < 0.6 * complete["n"]).all()
+    assert (early["y_adjusted"] - complete["y_adjusted"]).abs().max() < 0.03
+    assert (early["y"] - complete["y"]).abs().max() > 0.06  # what the sample alone would say
+    np.testing.assert_allclose(early["attention"], complete["attention"], rtol=0.1)
+
+    progress = monitor.score()
+    assert progress.done == progress.total and monitor.score().total == 0
+    assert_frame_equal(monitor.fit().series, complete, abs_tol=1e-3)
+
+
+def test_an_estimate_is_never_shown_as_an_article_s_score(settings):
+    with tonewatch.Monitor(**settings) as monitor:
+        monitor.add(NEWS)
+        score_until(monitor, 600)
+        stored = {value for (value,) in query(monitor, "SELECT value FROM scores")}
+        parts = monitor.fit().explain("money", by="article")
+        shown = [monitor.export("articles")["score"], monitor.audit().extremes["score"], parts["tone"]]
+        with pytest.warns(tonewatch.TonewatchWarning, match="random sample"):
+            shown.append(monitor.export("scores")["score"])
+        audit = cli("audit").stdout
+        monitor.report("report")
+    for scores in shown:
+        assert len(scores.drop_nulls()) and {round(score, 9) for score in scores.drop_nulls()} <= {round(value, 9) for value in stored}
+    assert parts["estimated"].sum() > 100
+    assert "quick reader" in audit
+    with open("report/report.html", encoding="utf-8") as report:
+        assert "quick reader" in report.read()
+
+
+def test_a_new_topic_and_stories_need_no_second_pass_and_looking_changes_nothing(settings, monkeypatch):
+    with tonewatch.Monitor(**settings) as monitor:
+        monitor.add(NEWS)
+        score_until(monitor, 600)
+        before = monitor.fit().series
+        monkeypatch.setattr(Embedder, "embed", lambda *_, **__: pytest.fail("a headline was embedded again"))
+        monitor.stories()
+        monitor.fit(query="soar")
+        assert_frame_equal(monitor.fit().series, before)
+    with tonewatch.Monitor(**settings | {"topics": {"talk": "meeting"}}) as monitor:
+        score_until(monitor, 400)
+        series = monitor.fit().series
+    assert (series["read_share"] == 1).all() and series["scored_share"].max() < 0.3
+
+
+def test_an_interrupted_pass_and_later_news_leave_a_valid_index(settings, monkeypatch):
+    with tonewatch.Monitor(**settings) as monitor:
+        monitor.add(NEWS)
+        score_until(monitor, 1, ReadingProgress)
+        series = monitor.fit().series
+        assert series["read_share"].equals(series["scored_share"])
+        score_until(monitor, 300)
+        monitor.add(headlines(700, weeks=7, seed=1))
+        assert 0.5 < monitor.fit().series["read_share"].median() < 1
+        score_until(monitor, 100)
+        assert (monitor.fit().series["read_share"] == 1).all()
+
+
+def test_without_the_sentence_model_the_full_model_goes_on_alone(settings, encoder, tmp_path):
+    broken = shutil.copytree(encoder, tmp_path / "broken")
+    (broken / "model.safetensors").write_bytes(b"")
+    with tonewatch.Monitor(**settings | {"story_model": str(broken)}) as monitor:
+        monitor.add(NEWS.head(1_100))
+        with pytest.warns(tonewatch.TonewatchWarning, match="quick reader cannot start"):
+            assert monitor.score()[:2] == (1_100, 1_100)
+
+
+def test_a_word_list_s_tone_needs_no_estimate(settings):
+    news = NEWS.with_columns(pl.col("title") + " in the year of the company")
+    with tonewatch.Monitor(**settings | {"tone_model": "words", "language": "any"}) as monitor:
+        monitor.add(news)
+        score_until(monitor, 500)
+        early = monitor.fit().series
+        monitor.score()
+        complete = monitor.fit().series
+    assert (early["read_share"] == 1).all() and early["scored_share"].max() < 0.5
+    assert (early["y_adjusted"] - complete["y_adjusted"]).abs().max() < 0.03
