@@ -1,0 +1,189 @@
+"""The quick reader's index against a complete reading by the full model.
+
+python benchmarks/quick_reader.py complete STORE READING.parquet [TOPIC...]    # hours; it can be stopped and resumed
+python benchmarks/quick_reader.py compare STORE READING.parquet SECONDS        # after `run --budget SECONDS` on STORE
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import tonewatch
+from tonewatch.core.calendar import Period
+from tonewatch.model.adjust.sums import Sums, count_articles, sum_scores
+from tonewatch.model.evidence import AtBasePeriodMix
+from tonewatch.model.fit import Fit
+from tonewatch.pipeline.index import samples
+from tonewatch.pipeline.index.both_readers import QUICK_COLUMNS
+from tonewatch.scoring import speedups
+from tonewatch.scoring.scorer import Request
+from tonewatch.store import scores
+
+SHIFT = -0.1
+SHUFFLES = 40
+DATES = ("published", "known", "window", "day", "known_day")
+
+
+def complete(monitor, reading, topics):
+    """Every title's relevance, and the tone of those that pass the threshold."""
+    scorers = monitor._indexer(None, None).scorers
+    names = ["tone", *(topics or scorers.topics)]
+    questions = [scorers.tone, *(scorers.topics[name] for name in names[1:])]
+    titles = monitor.export("articles")["title"].drop_nulls().unique()
+    done = [pl.read_parquet(reading)] if reading.exists() else []
+    scorer = scorers.tone_scorer
+    if calibration := speedups.calibrate(scorer, titles.head(48).to_list(), questions):
+        scorer = speedups.Int8Scorer.wrapping(scorer, calibration)
+    left = titles.filter(~titles.is_in(done[0]["title"].implode())) if done else titles
+    for part in left.to_frame().iter_slices(4_000):
+        request = Request.of_all(part["title"].to_list(), questions)
+        is_tone = np.arange(len(names)) == 0
+        values = scorer.answer(request.only(~is_tone)).values
+        values += scorer.answer(request.only(is_tone & (values >= monitor.settings.threshold).any(1)[:, None])).values
+        done.append(part.with_columns(map(pl.Series, names, values.T)))
+        pl.concat(done).write_parquet(reading)
+
+
+class Comparison:
+    """One topic's rows as the store has them, with the complete reading's `true_score` and `true_weight`."""
+
+    def __init__(self, indexer, topic, reading):
+        self.method = indexer.method
+        self.topic = topic
+        scorers = replace(indexer.scorers, topics={topic: indexer.scorers.topics[topic]})
+        with indexer.database.transaction() as connection:
+            runs = samples.read_period(connection, Period(), self.method.calendar, scorers)
+            rows = pl.concat(samples.selected_sample(run, scorers, samples.Selection(), self.method) for run in runs)
+            costs = scores.asked(connection)
+        self.seconds_an_article = sum(costs[question] for question in indexer.scorers.questions)
+        truth = reading.select("title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
+        self.rows = rows.join(truth, on="title").drop("title").with_columns(shortcut_error=0.0)
+
+    def fit(self, everything, rows):
+        sums = Sums(count_articles(everything), sum_scores(rows, self.method.threshold))
+        evidence = AtBasePeriodMix(sums, self.method, [self.topic], is_sample=True)
+        return Fit.of(evidence.readings(datetime.now(UTC), None), self.method)
+
+    def in_full(self, rows):
+        return rows.drop(QUICK_COLUMNS).with_columns(score="true_score", weight="true_weight")
+
+    def plain_sample(self, rows, seconds, seed):
+        """The full model alone, evenly over the windows, with no time spent on anything else."""
+        each = seconds / self.seconds_an_article / rows["window"].n_unique()
+        return self.fit(rows, self.in_full(rows).filter(pl.int_range(pl.len()).shuffle(seed).over("window") < each))
+
+    def ppi(self, complete):
+        """PPI++ in each window, with the same answers and their probabilities, then smoothed by the same model."""
+        means = []
+        for (window,), rows in self.rows.filter(~pl.col("copy")).partition_by("window", as_dict=True).items():
+            scored = ~rows["estimated"].to_numpy()
+            odds, score, weight, quick_score, quick_weight = (
+                rows[name].fill_null(0).to_numpy()
+                for name in ("odds", "score", "weight", "quick_score", "quick_weight")
+            )
+            weight = weight * (weight >= self.method.threshold) * scored
+            level = np.average(score, weights=weight * (1 + odds) + 1e-12)
+            answer = weight * (score - level)
+            guess = quick_weight * (quick_score - level)
+            leverage = odds * (1 + odds)
+            power = np.clip((leverage * answer) @ guess / (leverage @ guess**2 + 1e-12), 0, 1)
+            total = (1 + odds) @ answer + power * (guess[~scored].sum() - odds @ guess)
+            mass = (1 + odds) @ weight + power * (quick_weight[~scored].sum() - odds @ quick_weight)
+            means.append((window, level + total / mass, leverage @ (answer - power * guess) ** 2 / mass**2))
+        table = complete.series.join(pl.DataFrame(means, ["window", "ppi", "variance"], orient="row"), on="window")
+        sigma = complete.parameters.filter(parameter="sigma")["mean"][0]
+        # It is given the complete reading's own corrections for outlets and weekdays.
+        y = pl.col("ppi") + pl.col("y_adjusted") - pl.col("y")
+        n = 1 / (1 / pl.col("n_effective") + pl.col("variance") / sigma**2)
+        table = table.select(y=y, n=n).fill_null(0).fill_nan(0)
+        panel = replace(complete.readings.panel, y=table[["y"]].to_numpy(), n=table[["n"]].to_numpy())
+        return Fit.of(replace(complete.readings, panel=panel), self.method)
+
+
+def against(fit, complete):
+    line, truth = fit.series, complete.series["mean"]
+    lower, upper = line["lower"].to_numpy()[:, None], line["upper"].to_numpy()[:, None]
+    levels = complete.posterior.states(0)
+    return {
+        "correlation": np.corrcoef(line["mean"], truth)[0, 1],
+        "rms": ((line["mean"] - truth) ** 2).mean() ** 0.5,
+        "covers line": truth.is_between(line["lower"], line["upper"]).mean(),
+        "covers level": ((lower <= levels) & (levels <= upper)).mean(),
+        "width": (line["upper"] - line["lower"]).median(),
+        "attention correlation": np.corrcoef(line["attention"].fill_null(0), complete.series["attention"].fill_null(0))[
+            0, 1
+        ],
+        "attention covers": complete.series["attention"]
+        .is_between(line["attention_lower"], line["attention_upper"])
+        .mean(),
+    }
+
+
+def show(name, *results):
+    print(f"  {name}: " + ", ".join(f"{key} {np.mean([one[key] for one in results]):.4f}" for key in results[0]))
+
+
+def planted(case, seconds):
+    """A fall in the full model's answers over a tenth of the windows, of which the quick reader sees nothing."""
+    windows = case.rows["window"].unique().sort()
+    during = windows[len(windows) // 2 :][: max(2, len(windows) // 10)].implode()
+    shift = SHIFT * pl.col("window").is_in(during)
+    rows = case.rows.with_columns(pl.col("true_score") + shift, pl.col("score") + shift * ~pl.col("estimated"))
+    truth = case.fit(rows, case.in_full(rows))
+
+    def followed(before, after):
+        inside = pl.col("window").is_in(during)
+        line = after.series.filter(inside)
+        return {
+            "share followed": (line["mean"] - before.series.filter(inside)["mean"]).mean() / SHIFT,
+            "covered": truth.series.filter(inside)["mean"].is_between(line["lower"], line["upper"]).mean(),
+        }
+
+    show("planted shift, both readers", followed(case.fit(case.rows, case.rows), case.fit(rows, rows)))
+    pairs = [(case.plain_sample(case.rows, seconds, seed), case.plain_sample(rows, seconds, seed)) for seed in range(3)]
+    show("planted shift, a plain sample", *(followed(*pair) for pair in pairs))
+
+
+def shuffled(case):
+    results = []
+    for seed in range(SHUFFLES):
+        rows = case.rows.with_columns(case.rows.select(DATES).sample(fraction=1, shuffle=True, seed=seed))
+        fit = case.fit(rows, rows)
+        results.append({"moved": fit.movement["moved"][0], "any episode": len(fit.episodes) > 0})
+    show("dates shuffled", *results)
+
+
+def compare(monitor, reading, seconds, *, disturbed):
+    indexer = monitor._indexer(None, None)
+    published = monitor.fit().series
+    for topic in reading.columns[2:]:
+        case = Comparison(indexer, topic, reading)
+        truth = case.fit(case.rows, case.in_full(case.rows))
+        print(f"{topic}: lowest in {', '.join(map(str, truth.series.sort('mean')['window'].head(2)))}")
+        own = published.filter(topic=topic)
+        lowest = ", ".join(map(str, own.sort("mean")["window"].head(2)))
+        correlation = np.corrcoef(own["mean"], truth.series["mean"])[0, 1]
+        print(f"  as published, beside the other topics: correlation {correlation:.4f}, lowest in {lowest}")
+        show("both readers", against(case.fit(case.rows, case.rows), truth))
+        show("PPI++", {"rms": against(case.ppi(truth), truth)["rms"]})
+        for times in (1, 10):
+            fits = (case.plain_sample(case.rows, times * seconds, seed) for seed in range(5))
+            show(f"a plain sample in {times} times the time", *(against(fit, truth) for fit in fits))
+        if disturbed:
+            planted(case, seconds)
+            shuffled(case)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", tonewatch.TonewatchWarning)
+    action, store, path, *rest = sys.argv[1:]
+    with tonewatch.Monitor(store, create=False) as opened:
+        if action == "complete":
+            complete(opened, Path(path), rest)
+        else:
+            compare(opened, pl.read_parquet(path), float(rest[0]), disturbed="--undisturbed" not in rest)
