@@ -5,9 +5,6 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy.special import expit
 
 import tonewatch
 from helpers import cli

@@ -54,6 +54,8 @@ def audit(
         print(f"{percent(found.no_topic_share)} of the scored articles have no topic, and are in no topic's index.")
     if found.foreign_share:
         print(f"{found.foreign_share:.2%} of all articles are not in the scorer's language, and are outside the index.")
+    if len(found.readers):
+        _show_readers(found.readers)
     if len(found.shortcuts):
         header = "shortcut", "topic", "state", "checked", "RMS error", "error in the band"
         show_table(header, map(_shortcut_cells, found.shortcuts.to_dicts()))
@@ -72,6 +74,17 @@ def _show_extremes(extremes: "pl.DataFrame") -> None:
             value = f"{row['relevance']:.2f}" if "relevant" in end else signed(row["score"])
             line = f"  {value:>5}  {row['outlet']}: {row['title'] or ''}"[:200]
             print(printable(f"{line} [{row['words']}]" if row["words"] else line))
+
+
+def _show_readers(readers: "pl.DataFrame") -> None:
+    from tonewatch.report.readers import readers_in_words
+
+    rows = [
+        (row["topic"], f"{row['full_model']:,}", f"{row['quick_reader']:,}", signed(row["relevance_agreement"]))
+        for row in readers.to_dicts()
+    ]
+    show_table(["topic", "scored by the full model", "estimated", "agreement on relevance"], rows)
+    print(readers_in_words(readers))
 
 
 def _shortcut_cells(row: dict[str, Any]) -> list[object]:

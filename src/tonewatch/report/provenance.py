@@ -38,6 +38,7 @@ class Provenance:
     articles: int | None = None
     outlets: int | None = None
     scored: int | None = None
+    readers: str = ""  # in words, if a quick reader stands in for the full model on the rest
     seconds_left: float | None = None
     tone: ScorerInfo | None = None
     topic: ScorerInfo | None = None

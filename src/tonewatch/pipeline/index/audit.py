@@ -9,14 +9,17 @@ from sqlalchemy import Connection
 from tonewatch.core.calendar import Period
 from tonewatch.core.errors import NotEnoughDataError
 from tonewatch.pipeline.index import samples
+from tonewatch.pipeline.index.both_readers import has_estimates
 from tonewatch.pipeline.index.indexer import Indexer
+from tonewatch.pipeline.index.readers import READERS, readers_table
+from tonewatch.pipeline.index.stored_sums import stored_sums
 from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.score.agreement import shortcut_table
 from tonewatch.pipeline.score.labelled import agreement_with_labels
 from tonewatch.pipeline.score.scorers import Scorers, stored_scorers
 from tonewatch.scoring.questions import Question
 from tonewatch.settings import Settings
-from tonewatch.store import articles
+from tonewatch.store import articles, quick
 from tonewatch.store.database import Database
 from tonewatch.store.search import Query
 from tonewatch.tables.inputs import ALL
@@ -43,14 +46,15 @@ _SHARES = {"topic": pl.String, "articles": pl.Int64, "mean_tone": pl.Float64, "u
 
 @dataclass(frozen=True)
 class Audit:
-    """`shares` and `extremes` describe the articles that the index uses."""
+    """`shares` and `extremes` describe the articles that the full model has scored for the index."""
 
     shares: pl.DataFrame  # topic, articles, mean_tone, unmatched_share; `all` comes first
     no_topic_share: float | None
     extremes: pl.DataFrame  # topic, end, score, relevance, published, outlet, title, url, words
     agreement: dict[str, Any] | None
     foreign_share: float | None  # of all articles, those that are not in the scorer's language
-    shortcuts: pl.DataFrame  # shortcut, topic, on, checks, rms_error, mass_kept, error_in_band
+    shortcuts: pl.DataFrame  # shortcut, topic, on, checks, rms_error, error_in_band
+    readers: pl.DataFrame  # topic, articles, full_model, quick_reader, tone_agreement, relevance_agreement
 
 
 def audit(database: Database, settings: Settings, top: int, labels: Any = None) -> Audit:
@@ -62,11 +66,14 @@ def audit(database: Database, settings: Settings, top: int, labels: Any = None) 
         scorers = stored_scorers(connection, settings)
         topics: dict[str, Question | None] = {ALL: None, **scorers.topics}
         for rows in samples.read_period(connection, Period(), settings.method.calendar, scorers):
-            sample = samples.random_sample(samples.with_copies(samples.scorable(rows), None), scorers, topics)
-            relevant = sample.filter(pl.col("weight") >= settings.threshold).rename({"weight": "relevance"})
-            relevant = relevant.with_columns(pl.col("score").fill_nan(None))
-            if len(relevant):
-                tallies.append(_tally(relevant))
+            scorable = samples.with_copies(samples.scorable(rows), None)
+            sample = samples.random_sample(scorable, scorers, topics)
+            # Shares need a plain random sample, but the ends of a scale are best sought among all that was scored.
+            scored = sample
+            if has_estimates(scorable, scorers, topics.values()):
+                scored = samples.sample(scorable, scorers, topics).remove("estimated").select(sample.columns)
+            if len(relevant := _relevant(scored, settings.threshold)):
+                tallies.append(_tally(_relevant(sample, settings.threshold)))
                 candidates.append(_extremes(relevant, top).drop("end").unique(["topic", "article"]))
             best = _best_relevances(sample, len(scorers.topics))
             counts["all"] += len(rows)
@@ -92,7 +99,22 @@ def audit(database: Database, settings: Settings, top: int, labels: Any = None) 
         agreement=agreement,
         foreign_share=counts["foreign"] / counts["all"] if scorers.language and counts["all"] else None,
         shortcuts=shortcuts,
+        readers=_readers(database, settings, scorers),
     )
+
+
+def _relevant(rows: pl.DataFrame, threshold: float) -> pl.DataFrame:
+    relevant = rows.filter(pl.col("weight") >= threshold).rename({"weight": "relevance"})
+    return relevant.with_columns(pl.col("score").fill_nan(None))
+
+
+def _readers(database: Database, settings: Settings, scorers: Scorers) -> pl.DataFrame:
+    with database.transaction() as connection:
+        if not quick.is_taught(connection):
+            return pl.DataFrame(schema=READERS)
+    (sums,) = stored_sums(database, settings.method, scorers, [samples.Selection()]).values()
+    with database.transaction() as connection:
+        return readers_table(connection, scorers, sums)
 
 
 def audit_query(indexer: Indexer, query: Query, top: int) -> Audit:
@@ -105,7 +127,7 @@ def audit_query(indexer: Indexer, query: Query, top: int) -> Audit:
     with indexer.database.transaction() as connection:
         extremes = _with_words(_with_links(connection, ends), indexer.scorers)
         shortcuts = shortcut_table(connection, indexer.scorers)
-    return Audit(_shares(_tally(relevant)), None, extremes, None, None, shortcuts)
+    return Audit(_shares(_tally(relevant)), None, extremes, None, None, shortcuts, pl.DataFrame(schema=READERS))
 
 
 def _with_links(connection: Connection, ends: pl.DataFrame) -> pl.DataFrame:

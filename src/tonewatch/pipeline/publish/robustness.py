@@ -95,10 +95,16 @@ def _samples(indexer: Indexer, view: View) -> Iterator[pl.DataFrame]:
 
 
 def _scored_by_words(rows: pl.DataFrame, threshold: float) -> pl.DataFrame:
-    titles = rows.select(pl.when(is_relevant(threshold)).then("title")).to_series()
+    is_needed = is_relevant(threshold)
+    if "estimated" in rows:
+        is_needed |= pl.col("quick_weight") > 0
+    titles = rows.select(pl.when(is_needed).then("title")).to_series()
     with warnings.catch_warnings(action="ignore", category=TonewatchWarning):  # of a few in other languages
         tones = score(titles, [], tone_model=_WORD_LIST)["score"]
-    return rows.with_columns(tones.fill_null(math.nan))
+    rows = rows.with_columns(tones.fill_null(math.nan))
+    if "estimated" in rows:  # only the relevances are then estimates
+        rows = rows.with_columns(quick_score="score", score_spread=0.0)
+    return rows
 
 
 def _large_outlets(sums: Sums) -> list[str]:
