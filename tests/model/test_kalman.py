@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
+from tonewatch.model.analysis import movement
 from tonewatch.model.inference.kernels import kalman
+from tonewatch.model.panel import ERROR_DRAWS, Panel
 
 CASES = st.fixed_dictionaries(
     {
@@ -38,7 +40,10 @@ def state_covariance(theta, sigma_eta, length):
 def filtered_log_likelihood(y, n, theta, sigma_eta, sigma):
     work = np.zeros(kalman.WORKSPACE)
     work[kalman.THETA], work[kalman.RATIO] = theta, (sigma_eta / sigma) ** 2
-    kalman.filter_series(y, n, work)
+    data = np.empty((len(y), 2 * kalman.LANES))
+    for t in range(len(y)):
+        data[t, : kalman.LANES], data[t, kalman.LANES :] = y[t], n[t]
+    kalman.filter_lanes(data, work)
     return kalman.integrate_mu(work, 0, np.log(sigma), float((n > 0).sum()), 0.0)[0]
 
 
@@ -53,6 +58,25 @@ def test_likelihood_with_mu_integrated_between_its_bounds(case, level):
     dense = logsumexp(stats.multivariate_normal(cov=covariance).logpdf(y[seen] - mu[:, None])) + np.log(2 / len(mu))
     constant = 0.5 * np.log(n[seen]).sum() - 0.5 * (seen.sum() - 1) * np.log(2 * np.pi)
     assert filtered_log_likelihood(y, n, theta, sigma_eta, sigma) + constant == pytest.approx(dense, abs=0.02)
+
+
+@given(CASES)
+def test_the_evidence_of_movement_with_shared_errors_integrated_out(case):
+    y, n = readings(case["seed"], case["length"])
+    errors = np.random.default_rng(case["seed"]).normal(0, 0.1, (len(y), 1, ERROR_DRAWS)).astype(np.float32)
+    sigma, measured_freedom = case["sigma"], 30
+    panel = Panel(y[:, None], n[:, None], np.log([sigma]), np.array([2.0 * measured_freedom]), errors)
+    seen = n > 0
+    draws = panel.possible_errors(0)[:, seen]
+
+    def dense(ratio):
+        states = state_covariance(case["theta"], ratio**0.5, len(y))[np.ix_(seen, seen)]
+        covariance = states + np.diag(1 / n[seen]) + draws.T @ draws / len(draws) / sigma**2 + 1e5  # a vague mean
+        squares = y[seen] @ np.linalg.solve(covariance, y[seen]) + measured_freedom * sigma**2
+        return -(np.linalg.slogdet(covariance).logabsdet + (seen.sum() - 1 + measured_freedom) * np.log(squares)) / 2
+
+    moving, flat = movement._log_evidence(panel, 0, np.full(2, case["theta"]), np.array([0.3, 0.0]))
+    assert moving - flat == pytest.approx(dense(0.3) - dense(0.0), abs=0.01)
 
 
 def dense_posterior(y, n, mu, theta, sigma_eta, sigma):

@@ -1,6 +1,7 @@
 """Both readers on a store, with real but tiny models."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -92,8 +93,7 @@ def test_an_estimate_is_never_shown_as_an_article_s_score(settings):
         }
     assert parts["estimated"].sum() > 100
     assert "quick reader" in audit
-    with open("report/report.html", encoding="utf-8") as report:
-        assert "quick reader" in report.read()
+    assert "quick reader" in Path("report/report.html").read_text("utf-8")
 
 
 def test_a_new_topic_and_stories_need_no_second_pass_and_looking_changes_nothing(settings, monkeypatch):

@@ -120,7 +120,8 @@ def _show_parts(parts: "pl.DataFrame", by: str) -> None:
     for part in own.head(_PARTS_SHOWN).to_dicts():
         later = part["articles"] - part["earlier"]
         label = part.get("title") or part[by]
-        rows.append((signed(part["contribution"], 4), signed(part["tone"]), part["earlier"], later, label))
+        tone = "estimated" if part["tone"] is None else signed(part["tone"])
+        rows.append((signed(part["contribution"], 4), tone, part["earlier"], later, label))
     if len(rest := own[_PARTS_SHOWN:]):
         rows.append((signed(float(rest["contribution"].sum()), 4), "", "", "", f"({len(rest):,} more)"))
     rows.append((signed(parts["contribution"][-1], 4), "", "", "", "(other windows)"))

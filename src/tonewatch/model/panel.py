@@ -60,6 +60,12 @@ class Panel:
         draws = self.errors[:, topic].T
         return np.ascontiguousarray(np.vstack([draws, -draws]), float)
 
+    def error_loadings(self, topic: int) -> Array:
+        """(any, windows). Standard normals times these have the covariance of `possible_errors`."""
+        if self.errors is None:
+            return np.zeros((0, len(self.y)))
+        return np.asarray(self.errors[:, topic].T / ERROR_DRAWS**0.5, float)
+
     def varies(self) -> NDArray[np.bool_]:
         """Which topics have two readings that differ by more than rounding. The rest have no proper posterior."""
         observed = self.n > 0

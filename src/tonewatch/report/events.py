@@ -81,7 +81,7 @@ def event_sentence(event: dict[str, Any]) -> str:
 
 def no_events(fit: Fit) -> str:
     noun = fit.readings.noun
-    if (fit.readings.n > 0).any(axis=1).sum() < FEWEST_WINDOWS:
+    if fit.readings.has_news.any(axis=1).sum() < FEWEST_WINDOWS:
         return f"Events need {FEWEST_WINDOWS} {noun}s of news, to know what is usual."
     if is_query(fit):
         return f"Among the {noun}s since the first match, none stands out."

@@ -51,7 +51,7 @@ def series_rows(
     if events is not None and len(events):
         rows = _with_events(rows, events)
     rows = rows.with_columns(end=window_end(fit.readings), shown=_drawn_reading())
-    rows = rows.drop("y_adjusted", "n_effective", "scored_share", "coverage_share")
+    rows = rows.drop("y_adjusted", "n_effective", "scored_share", "read_share", "coverage_share")
     return rows.with_columns(pl.col(pl.Float64).round_sig_figs(5))
 
 

@@ -15,10 +15,10 @@ def readers_in_words(readers: pl.DataFrame) -> str:
         if readers[f"{name}_agreement"].is_not_null().any()
     ]
     return (
-        f"The index rests on {extent} articles. The full model scored {_span(readers['full_model'], ',')} of them{each}, "
-        "and a quick reader that it taught estimated the rest. On articles that the quick reader was not taught on, the "
-        f"two correlate {' and '.join(agreements)}. The full model's sample corrects the estimates, and the bands hold "
-        "the doubt that remains."
+        f"The index rests on {extent} articles. The full model scored {_span(readers['full_model'], ',')} of them"
+        f"{each}, and a quick reader that it taught estimated the rest. On articles that the quick reader was not "
+        f"taught on, the two correlate {' and '.join(agreements)}. The full model's sample corrects the estimates, "
+        "and the bands hold the doubt that remains."
     )
 
 

@@ -64,11 +64,22 @@ def shown_series(fit: Fit) -> pl.DataFrame:
     windows = fit.readings.windows
     if is_query(fit):  # a query's matches are counted whether or not they are scored
         volume = pl.col("window").replace_strict(windows["window"], windows["articles"]).cast(pl.Float64)
+    elif fit.readings.is_estimated.any():
+        return _with_both_readers(fit).with_columns(levels.clip(*tone_limits(fit)))
     else:
         scored_share = pl.col("scored_share").replace(0, None).fill_null(1)
         matched_share = (1 - pl.col("unmatched_share")).replace(0, None).fill_null(1)
         volume = pl.col("n") / scored_share / matched_share
     return fit.series.with_columns(levels.clip(*tone_limits(fit)), volume=volume)
+
+
+def _with_both_readers(fit: Fit) -> pl.DataFrame:
+    """The full model's sample is small and aimed, so its own mean and mass would misstate the news."""
+    assert fit.readings.basis
+    mass = fit.readings.basis.sums.scores.group_by("window", "topic").agg(pl.col("relevance").sum())
+    rows = fit.series.join(mass, on=["window", "topic"], how="left", maintain_order="left")
+    volume = pl.col("relevance").fill_null(0) / pl.col("read_share").replace(0, None).fill_null(1)
+    return rows.with_columns(y="y_adjusted", volume=volume).drop("relevance")
 
 
 def signed(value: float | None, digits: int = 2) -> str:
@@ -122,7 +133,7 @@ def topic_summaries(fit: Fit) -> list[TopicSummary]:
             latest=latest["mean"],
             lower=latest["lower"],
             upper=latest["upper"],
-            has_latest_news=latest["n"] > 0,
+            has_latest_news=latest["y"] is not None,
             text=" ".join(sentences),
             unmatched_share=unmatched,
         )
@@ -132,7 +143,7 @@ def topic_summaries(fit: Fit) -> list[TopicSummary]:
 
 def _latest_level(latest: dict[str, Any], noun: str) -> str:
     unfinished = "" if latest["complete"] else ", which is unfinished,"
-    if latest["n"]:
+    if latest["y"] is not None:
         return f"The latest {noun}{unfinished} stands at {_level(latest)}."
     return f"The latest {noun}{unfinished} has no scored news, so its {_level(latest)} rests on earlier {noun}s."
 
@@ -271,6 +282,8 @@ def scoring_status(provenance: Provenance) -> str | None:
     """How much is scored, and what the rest would take."""
     if provenance.scored is None or not provenance.articles:
         return None
+    if provenance.readers:
+        return f"{provenance.readers} More time narrows them; `tonewatch run` goes on with it."
     if provenance.scored == provenance.articles:
         return f"All {provenance.articles:,} articles (100%) are scored."
     share = min(provenance.scored / provenance.articles, 0.999)
@@ -287,7 +300,7 @@ def cautions(fit: Fit) -> list[str]:
     """The gravest first."""
     notes = sorted(fit.warnings, key=lambda note: "did not converge" not in note)
     readings = fit.readings
-    if (with_news := int((readings.n > 0).any(axis=1).sum())) < FEW_WINDOWS:
+    if (with_news := int(readings.has_news.any(axis=1).sum())) < FEW_WINDOWS:
         notes.append(
             f"With only {with_news} {readings.noun}s of scored news, the line and its band lean on the priors."
         )

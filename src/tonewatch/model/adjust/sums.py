@@ -42,6 +42,11 @@ class Sums:
     def has_estimates(self) -> bool:
         return "estimated" in self.scores and bool(self.scores["estimated"].max())
 
+    def scored(self, *by: str) -> pl.DataFrame:
+        """`by, scored`: how many rows are the full model's own."""
+        estimated = pl.col("estimated") if "estimated" in self.scores else 0
+        return self.scores.group_by(by).agg(scored=(pl.col("sampled") - estimated).sum())
+
     def known_before(self, day: date | None) -> "Sums":
         if day is None:
             return self

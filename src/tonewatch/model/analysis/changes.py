@@ -75,12 +75,17 @@ def split_move(articles: pl.DataFrame, by: str, start: float, move: float) -> pl
     has_headlines = by != "outlet" and "title" in rows
     labels = [name for name in ("outlet", "title", "url") if has_headlines and name in rows]
     leading = (contribution * contribution.sum()).arg_max()
+    # The quick reader's estimates count in a contribution, but are never shown as a tone.
+    has_estimates = "estimated" in rows
+    scored_weight = weight * ~pl.col("estimated") if has_estimates else weight
+    estimated = [pl.col("estimated").sum().cast(pl.Int64)] if has_estimates else []
     parts = rows.group_by(by, maintain_order=True).agg(
         contribution.sum(),
         pl.len().cast(pl.Int64).alias("articles"),
         pl.col("earlier").sum().cast(pl.Int64),
-        ((pl.col("score") * weight).sum() / weight.sum()).alias("tone"),
+        ((pl.col("score") * scored_weight).sum() / scored_weight.sum()).fill_nan(None).alias("tone"),
         *(pl.col(name).get(leading) for name in labels),
+        *estimated,
     )
     largest_first = parts.sort(contribution.abs(), descending=True, maintain_order=True)
     rest = pl.DataFrame({"part": OTHER_WINDOWS, "contribution": move - float(parts["contribution"].sum())})

@@ -27,30 +27,38 @@ def bayes_factors(panel: Panel, persistence: Hyperprior) -> Array:
     log_factors = []
     for topic, log_n in enumerate(panel.mean_log_n):
         ratio = _SIGNAL * (1 - theta**2) / math.exp(log_n)
-        versions = panel.y[:, topic] + panel.possible_errors(topic)
-        evidence = np.array([_log_evidence(panel, topic, y, theta, ratio) for y in versions])
-        moving = logsumexp(evidence[:, : len(theta)]) - math.log(len(theta))
-        flat = logsumexp(evidence[:, -1])
-        log_factors.append(moving - flat)
+        # A ratio of zero is the flat line.
+        *moving, flat = _log_evidence(panel, topic, np.append(theta, 0.0), np.append(ratio, 0.0))
+        log_factors.append(logsumexp(moving) - math.log(len(moving)) - flat)
     return np.asarray(np.exp(np.minimum(log_factors, _LARGEST_EXPONENT)))
 
 
-def _log_evidence(panel: Panel, topic: int, y: Array, theta: Array, ratio: Array) -> Array:
-    """For each lane of the filter. The spare lanes keep a ratio of zero, which is the flat line."""
-    work = np.zeros(kalman.WORKSPACE)
+def _log_evidence(panel: Panel, topic: int, theta: Array, ratio: Array) -> Array:
+    """For each pair of `theta` and `ratio`. The mean and the errors are regressors, and are integrated out."""
     n = panel.n[:, topic].copy()
-
-    def row(offset: int) -> Array:
-        return work[offset : offset + kalman.LANES]
-
-    row(kalman.THETA)[: len(theta)] = theta
-    row(kalman.RATIO)[: len(ratio)] = ratio
-    kalman.filter_series(y - np.average(y, weights=n), n, work)
+    y = panel.y[:, topic] - np.average(panel.y[:, topic], weights=n)
     # A measurement of sigma counts as that many more degrees of freedom.
     measured_freedom = panel.measured_precision[topic] / 2
-    squares = row(kalman.SUM_YY) - row(kalman.SUM_Y1) ** 2 / row(kalman.SUM_11)
-    squares += measured_freedom * math.exp(2 * panel.measured_log_sigma[topic])
-    log_determinant = np.log(row(kalman.DETERMINANT) * row(kalman.SUM_11))
-    log_determinant += row(kalman.RESCALINGS) * math.log(kalman.RESCALE)
+    measured_variance = math.exp(2 * panel.measured_log_sigma[topic])
+    noise_variance = measured_variance if measured_freedom else n @ y**2 / np.count_nonzero(n)
+    errors = panel.error_loadings(topic) / math.sqrt(noise_variance)
+
+    products, log_determinant = _whitened_products(np.vstack([y, np.ones(len(y)), errors]), n, theta, ratio)
+    information = products[:, 1:, 1:] + np.diag([0.0, *np.ones(len(errors))])
+    across = products[:, 1:, :1]
+    squares = products[:, 0, 0] - (across * np.linalg.solve(information, across)).sum(axis=(1, 2))
+    squares += measured_freedom * measured_variance
+    log_determinant += np.linalg.slogdet(information).logabsdet
     freedom = np.count_nonzero(n) - 1 + measured_freedom
     return np.asarray(-0.5 * (log_determinant + freedom * np.log(squares)))
+
+
+def _whitened_products(series: Array, n: Array, theta: Array, ratio: Array) -> tuple[Array, Array]:
+    """For each model, the series' products under its inverse covariance, and that covariance's log determinant."""
+    innovations = np.empty((len(theta), *series.shape))
+    for row, values in enumerate(series):
+        levels, variances = kalman.filter_states(values, n, np.zeros(len(theta)), theta, ratio)
+        innovations[:, row] = values - (theta * levels[:-1]).T
+    factor = 1 + n * (theta**2 * variances[:-1] + ratio).T
+    innovations *= np.sqrt(n / factor)[:, None]
+    return innovations @ innovations.swapaxes(1, 2), np.log(factor).sum(axis=1)

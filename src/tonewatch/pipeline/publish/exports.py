@@ -1,9 +1,11 @@
 """The store's articles and scores as whole tables."""
 
+import warnings
+
 import polars as pl
 
 from tonewatch.core.calendar import Period, parse_day
-from tonewatch.core.errors import NotEnoughDataError
+from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.index.indexer import Indexer
 from tonewatch.pipeline.index.views import View
@@ -14,6 +16,10 @@ from tonewatch.store.database import Database
 from tonewatch.store.search import Query
 
 _SCORE = pl.col("score").fill_nan(None)
+_ONLY_SAMPLE = (
+    "The quick reader's estimates are no scores, so this table holds only the full model's plain random sample. "
+    "`smooth` makes a series with wider bands from it; `export series` has the index itself."
+)
 
 
 def _matched(scorers: Scorers) -> dict[str, pl.Expr]:
@@ -37,16 +43,19 @@ def scores_table(indexer: Indexer, view: View) -> pl.DataFrame:
     """The rows that a series is made from, with all that `smooth` needs to make it again."""
     evidence, rows = indexer.material(view)
     period = indexer.method.calendar.period(view.since, view.until)
+    sums = evidence.sums
+    sampled = sums.scores.group_by("window", "topic").agg(pl.col("sampled").sum())
     if rows is None:
-        rows = indexer.with_measured_errors(_index_sample(indexer, view, period), "shortcut_error", view)
+        rows = indexer.with_measured_errors(_random_sample(indexer, view, period), "shortcut_error", view)
     rows = rows.filter(period.holds(pl.col("published")))
     if view.as_of:
         rows = rows.filter(pl.col("known_day") < view.as_of_day)
     with indexer.database.transaction() as connection:
         stories = articles.links(connection, rows["article"])
 
-    sums = evidence.sums
-    sampled = sums.scores.group_by("window", "topic").agg(pl.col("sampled").sum())
+    if sums.has_estimates:
+        warnings.warn(_ONLY_SAMPLE, TonewatchWarning, stacklevel=3)
+        sampled = rows.group_by("window", "topic").len("sampled")
     shares = sampled.join(sums.articles.group_by("window").agg(pl.col("articles").sum()), on="window")
     rows = rows.join(stories, on="article").join(shares, on=["window", "topic"])
     extras = []
@@ -69,12 +78,15 @@ def scores_table(indexer: Indexer, view: View) -> pl.DataFrame:
     )
 
 
-def _index_sample(indexer: Indexer, view: View, period: Period) -> pl.DataFrame:
+def _random_sample(indexer: Indexer, view: View, period: Period) -> pl.DataFrame:
     selection = view.selection(indexer.settings)
     calendar = indexer.method.calendar
+    scorers = indexer.scorers
     with indexer.database.transaction() as connection:
-        runs = samples.read_period(connection, period, calendar, indexer.scorers)
-        parts = [samples.selected_sample(rows, indexer.scorers, selection, indexer.method) for rows in runs]
+        parts = [
+            samples.random_sample(samples.selected(rows, selection, indexer.method), scorers, selection.topics(scorers))
+            for rows in samples.read_period(connection, period, calendar, scorers)
+        ]
     if not parts:
         raise NotEnoughDataError("The store has no article of that period.")
     return pl.concat(parts)

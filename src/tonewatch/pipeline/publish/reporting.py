@@ -12,10 +12,12 @@ from tonewatch.model.adjust.mix import base_period
 from tonewatch.model.adjust.sums import Sums
 from tonewatch.model.fit import Fit
 from tonewatch.pipeline.index.indexer import Indexer
+from tonewatch.pipeline.index.readers import readers_table
 from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.score.backlog import seconds_to_answer
 from tonewatch.report.files import write_paper, write_report
 from tonewatch.report.provenance import Companion, Provenance, ScorerInfo
+from tonewatch.report.readers import readers_in_words
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Scorer
 from tonewatch.scoring.tone import hypotheses_of
@@ -79,6 +81,7 @@ def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
         articles=int(shown.articles["articles"].sum()),
         outlets=shown.articles["outlet_key"].n_unique(),
         scored=_fully_scored(shown, len(asked)),
+        readers=_readers(indexer, shown),
         seconds_left=None if view.query or view.panel else _seconds_left(indexer, shown, has_topics),
         tone=_described(scorers.tone_scorer, scorers.tone),
         topic=_described(scorers.topic_scorer, topic_question) if has_topics else None,
@@ -125,16 +128,22 @@ def _described(scorer: Scorer, question: Question) -> ScorerInfo:
 
 
 def _fully_scored(sums: Sums, topics: int) -> int:
-    """The articles that the index can use for every topic."""
-    by_topic = sums.scores.group_by("window", "topic").agg(pl.col("sampled").sum())
-    by_window = by_topic.group_by("window").agg(pl.len(), pl.col("sampled").min())
-    return int(by_window.filter(len=topics)["sampled"].sum())
+    """The articles that the full model has scored for every topic."""
+    by_window = sums.scored("window", "topic").group_by("window").agg(pl.len(), pl.col("scored").min())
+    return int(by_window.filter(len=topics)["scored"].sum())
+
+
+def _readers(indexer: Indexer, sums: Sums) -> str:
+    if not sums.has_estimates:
+        return ""
+    with indexer.database.transaction() as connection:
+        return readers_in_words(readers_table(connection, indexer.scorers, sums))
 
 
 def _seconds_left(indexer: Indexer, sums: Sums, has_topics: bool) -> float | None:
     scorers = indexer.scorers
     scorable = sums.articles.select((pl.col("articles") - pl.col("foreign") - pl.col("unscorable")).sum()).item()
-    sampled = dict(sums.scores.group_by("topic").agg(pl.col("sampled").sum()).rows())
+    sampled = dict(sums.scored("topic").rows())
     missing = {scorers.tone: scorable - max(sampled.values(), default=0)}
     if has_topics:
         missing |= {question: scorable - sampled.get(topic, 0) for topic, question in scorers.topics.items()}

@@ -67,17 +67,6 @@ def filter_lanes(data: Array, work: Array) -> None:
             work[RESCALINGS + lane] += 1.0 if large else 0.0
 
 
-@kernel
-def filter_series(y: Array, n: Array, work: Array) -> None:
-    """`filter_lanes` for one series under every lane's parameters."""
-    data = np.empty((len(y), 2 * LANES))
-    for t in range(len(y)):
-        for lane in range(LANES):
-            data[t, lane] = y[t]
-            data[t, LANES + lane] = n[t]
-    filter_lanes(data, work)
-
-
 @inner
 def log_mass_in_bounds(mean: float, precision: float) -> float:
     """log P(-1 < mu < 1) for a normal mu."""
