@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/tonewatch demo
 
 test: install
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" -n auto --dist loadfile
 
 # Real models, PostgreSQL, Ray, Chromium and kills.
 test-slow: install

@@ -74,5 +74,5 @@ def schedule(
 
     pending = np.flatnonzero(backlog.lacks | relevant)
     in_turn = pending[np.argsort(turns.ravel()[pending], kind="stable")]
-    rows, columns = np.divmod(in_turn, len(backlog.questions))
-    return Schedule(rows, columns, relevant)
+    pair_rows, pair_columns = np.divmod(in_turn, len(backlog.questions))
+    return Schedule(pair_rows, pair_columns, relevant)
