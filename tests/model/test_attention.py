@@ -42,7 +42,7 @@ def test_a_peak_keeps_its_height_and_counts_as_movement(peaked):
     assert series["attention"][20] == pytest.approx(0.30, abs=0.04)
     assert series["attention"][19:22:2].to_list() == pytest.approx([0.15, 0.15], abs=0.04)
     assert peaked.attention_movement["moved"].all()
-    assert series.columns[-3:] == ATTENTION
+    assert series.columns[-4:] == [*ATTENTION, "read_share"]
 
 
 def test_losing_the_keenest_outlet_moves_the_raw_share_but_not_attention():
