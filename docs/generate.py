@@ -1,9 +1,11 @@
 """Writes commands.md and api.md from the code. A test fails when they are out of date."""
 
 import inspect
+import re
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, NamedTuple, get_args, get_origin
 
 import typer
 
@@ -15,52 +17,106 @@ from tonewatch.pipeline.publish.vintages import Vintages
 from tonewatch.web.app import create_app
 
 NOTICE = "Written from the code by `python docs/generate.py`."
-GROUPS = [group for group in (vars(options) | vars(adding)).values() if isinstance(group, options.Group)]
-SHARED = {name: flag for group in GROUPS for name, flag in group.flags.items()}
+GROUPS = {
+    name.lower(): group for name, group in (vars(options) | vars(adding)).items() if isinstance(group, options.Group)
+}
+EVERY_VIEW = ("format", "table", "chart")
+INDEX = ("`--preset`", "*windows*", "*model*", "*scorers*", "*hardware*")
 
 
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in cells) + " |" for cells in lines)
+class Flag(NamedTuple):
+    name: str
+    values: str
+    meaning: str
+
+    def entry(self):
+        return "`" + f"{self.name} {self.values}".strip() + "`", self.meaning
 
 
-def command_sections(path, command):
-    shared = [one for one in command.params if one.name in SHARED and SHARED[one.name][1] == one.help]
-    own = [one for one in command.params if one not in shared]
-    yield f"## {path}\n\n{command.help}"
-    if own:
-        yield table(["Argument", "Meaning"], (parameter_cells(one, command) for one in own))
-    if shared:
-        yield "[Also](#shared-flags): " + " ".join(f"`{one.opts[0]}`" for one in shared)
+def entries(rows):
+    """A list of names and their meanings."""
+    return "\n".join(" ".join(f"- {name}: {meaning}".split()).removesuffix(":") for name, meaning in rows)
+
+
+def all_commands(command, path=()):
+    yield path, command
     for name, child in sorted(getattr(command, "commands", {}).items()):
-        yield from command_sections(f"{path} {name}", child)
+        yield from all_commands(child, (*path, name))
 
 
 def choices(annotation):
     arguments = get_args(annotation)
-    return (
-        list(arguments) if get_origin(annotation) is Literal else [one for part in arguments for one in choices(part)]
-    )
+    if get_origin(annotation) is Literal:
+        return list(arguments)
+    return [one for part in arguments for one in choices(part)]
 
 
-def meaning(text, annotation, default=None):
-    listed = ", ".join(choices(annotation))
-    return " ".join(filter(None, [listed and f"One of {listed}.", text, default and f"Default: {default}."]))
+def flags_of(command):
+    """By each parameter's name and help."""
+    annotations = inspect.signature(command.callback).parameters
+    found = {}
+    for parameter in command.params:
+        spelling = parameter.opts[0]
+        if not spelling.startswith("-"):
+            spelling = (parameter.metavar or parameter.name).upper()
+        elif parameter.secondary_opts:
+            spelling = spelling.replace("--", "--[no-]")
+        values = "|".join(choices(annotations[parameter.name].annotation))
+        meaning = parameter.help or ""
+        if parameter.default:
+            meaning += f" Default: {parameter.default}."
+        found[parameter.name, parameter.help] = Flag(spelling, values, meaning)
+    return found
 
 
-def parameter_cells(parameter, command):
-    name = parameter.opts[0] if parameter.opts[0].startswith("-") else (parameter.metavar or parameter.name).upper()
-    return f"`{name}`", meaning(
-        parameter.help, inspect.signature(command.callback).parameters[parameter.name].annotation, parameter.default
-    )
+def flag_sets(all_flags):
+    """The groups of flags that several commands take whole, and that lie within no other group."""
+    groups = {name: [(flag, text) for flag, (_, text) in group.flags.items()] for name, group in GROUPS.items()}
+    return {
+        name: keys
+        for name, keys in groups.items()
+        if len(keys) > 1
+        and not any(set(keys) < set(other) for other in groups.values())
+        and sum(flags.keys() >= set(keys) for flags in all_flags) > 1
+    }
+
+
+def command_section(path, command, flags, sets, shared):
+    """`shared` flags and whole `sets` are only named here."""
+    whole = [name for name, keys in sets.items() if flags.keys() >= set(keys)]
+    rest = [flag for key, flag in flags.items() if not any(key in sets[name] for name in whole)]
+    arguments = [flag.name for flag in rest if not flag.name.startswith("-")]
+    named = [f"`{flag.name}`" for flag in rest if flag in shared and flag.name not in [*arguments, "--db"]]
+    named += [f"*{name}*" for name in whole]
+    if set(named) >= set(INDEX):
+        named = [name for name in named if name not in INDEX] + ["*index*"]
+    yield " ".join(["##", *(path or ["tonewatch"]), *arguments])
+    yield f"{command.help} Takes {', '.join(named)}." if named else command.help
+    if own := [flag for flag in rest if flag not in shared and (flag.meaning or flag.values)]:
+        yield entries(flag.entry() for flag in own)
 
 
 def commands():
-    flags = table(
-        ["Flag", "Meaning"],
-        ((f"`--{name.replace('_', '-')}`", meaning(text, kind)) for name, (kind, text) in SHARED.items()),
+    by_path = dict(all_commands(typer.main.get_command(app)))
+    flags = {path: flags_of(command) for path, command in by_path.items()}
+    sets = flag_sets(flags.values())
+    by_key = {key: flag for own in flags.values() for key, flag in own.items()}
+    # Where a name has several meanings, the commonest is the shared one, and the others are explained in place.
+    uses = Counter(flag for own in flags.values() for flag in own.values() if flag.meaning)
+    shared = set({flag.name: flag for flag, count in reversed(uses.most_common()) if count > 1}.values())
+    storeless = [f"`{path[0]}`" for path, own in flags.items() if all(flag.name != "--db" for flag in own.values())]
+
+    yield "# Commands"
+    yield (
+        f"{NOTICE} A name in italics is a set of [shared flags](#shared-flags), and *index* is all of "
+        f"{', '.join(INDEX)}. Every command takes `--db`, except {', '.join(storeless)}."
     )
-    return ["# Commands", NOTICE, *command_sections("tonewatch", typer.main.get_command(app)), "## Shared flags", flags]
+    for path, command in by_path.items():
+        yield from command_section(path, command, flags[path], sets, shared)
+    loose = shared - {by_key[key] for keys in sets.values() for key in keys}
+    yield from ("## Shared flags", entries(flag.entry() for flag in sorted(loose)))
+    for name, keys in sets.items():
+        yield from (f"### {name}", entries(by_key[key].entry() for key in keys))
 
 
 def call(name, function):
@@ -73,53 +129,58 @@ def call(name, function):
         for one in inspect.signature(function).parameters.values()
         if one.name != "self" and not one.name.startswith("_")
     ]
-    return f"`{name}{inspect.Signature(plain)}`".replace("=None", "=")
+    text = f"`{name}{inspect.Signature(plain)}`".replace("=None", "=")
+    text = re.sub(r"Hyperprior\(mean=.*?\)", "", text)  # the method's page has these
+    return re.sub(r"(\*, )?budget=, progress=", "...", text)
+
+
+def summary(documented):
+    """The first sentence of its docstring, and the second too if the first says little."""
+    sentences = re.split(r"(?<=\.) (?=[A-Z`])", " ".join(inspect.getdoc(documented).split()))
+    return " ".join(sentences[: 2 if len(sentences[0].split()) < 6 else 1])
 
 
 def members(kind):
     for name, member in vars(kind).items():
-        if (
-            not name.startswith("_")
-            and (inspect.isfunction(member) or isinstance(member, property | cached_property))
-            and member.__doc__
-        ):
-            yield call(name, member) if inspect.isfunction(member) else f"`{name}`", member.__doc__
+        is_method = inspect.isfunction(member)
+        is_property = isinstance(member, property | cached_property)
+        if not name.startswith("_") and (is_method or is_property) and member.__doc__:
+            yield call(name, member) if is_method else f"`{name}`", summary(member)
 
 
 def api():
     public = {name: getattr(tonewatch, name) for name in tonewatch.__all__}
-    errors = {name: value for name, value in public.items() if inspect.isclass(value) and issubclass(value, Exception)}
-    yield from ("# API", f"{NOTICE} `name=` marks an optional argument. [Reference](reference.md) has the tables.")
-    for name, value in (public | {"Monitor.sources": Registry, "Monitor.vintages": Vintages}).items():
+    classes = {name: value for name, value in public.items() if inspect.isclass(value)}
+    errors = {name: value for name, value in classes.items() if issubclass(value, Exception)}
+    yield "# API"
+    yield (
+        f"{NOTICE} Python's `help` says more of each name. `name=` is an optional argument, and `...` stands for the "
+        "keywords `budget` and `progress`. [Reference](reference.md) has an example, and the tables' columns."
+    )
+    yield "## Functions"
+    yield entries((call(name, value), summary(value)) for name, value in public.items() if name not in classes)
+    parts = {"Monitor.sources": Registry, "Monitor.vintages": Vintages}
+    for name, value in sorted((classes | parts).items()):
         if name not in errors:
-            made_by_users = name in public and name != "Fit"
-            yield from (f"## {name}", *[call(name, value)] * made_by_users, inspect.getdoc(value))
-            if inspect.isclass(value) and (rows := list(members(value))):
-                yield table(["Member", "Meaning"], rows)
-    yield from (
-        "## Errors",
-        table(["Name", "Meaning"], ((f"`{name}`", error.__doc__) for name, error in errors.items())),
-    )
+            is_made_by_users = name in public and name != "Fit"
+            yield f"## {name}"
+            yield f"{call(name, value)}: {summary(value)}" if is_made_by_users else summary(value)
+            if rows := list(members(value)):
+                yield entries(rows)
+    yield from ("## Errors", entries((f"`{name}`", summary(error)) for name, error in errors.items()))
     described = create_app().openapi()
-    yield from (
-        "## HTTP",
-        table(["GET", "Parameters", "Tables", "Meaning"], (view_cells(path, described) for path in described["paths"])),
-    )
+    yield from ("## HTTP", f"Each is a GET, and also takes `{', '.join(EVERY_VIEW)}`. See [Dashboard](dashboard.md).")
+    yield entries(view_entry(path, described) for path in described["paths"])
 
 
-def view_cells(path, described):
-    view, schemas = described["paths"][path]["get"], described["components"]["schemas"]
-    tables = [
-        name
-        for name, field in schemas[view["operationId"].title()]["properties"].items()
-        if field.get("items", {}).get("type") == "object"
-    ]
-    return (
-        f"`{path}`",
-        ", ".join(one["name"] for one in view["parameters"] if one["in"] == "query"),
-        ", ".join(tables),
-        view["description"],
-    )
+def view_entry(path, described):
+    view = described["paths"][path]["get"]
+    fields = described["components"]["schemas"][view["operationId"].title()]["properties"]
+    tables = [name for name, field in fields.items() if field.get("items", {}).get("type") == "object"]
+    parameters = [one["name"] for one in view["parameters"] if one["in"] == "query"]
+    query = "&".join(name for name in parameters if name not in EVERY_VIEW)
+    address = f"{path}?{query}" if query else path
+    return f"`{address}`", f"{view['description']} Tables: {', '.join(tables)}."
 
 
 def pages():
