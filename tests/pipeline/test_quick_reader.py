@@ -1,6 +1,7 @@
 """Both readers on a store, with real but tiny models."""
 
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import tiny_models
 import tonewatch
 from helpers import cli, headlines
 from tonewatch.core.progress import Progress, ReadingProgress
-from tonewatch.pipeline.score import job, two_readers
+from tonewatch.pipeline.score import job, reading, two_readers
 from tonewatch.scoring.embedder import Embedder
 
 NEWS = headlines(3_000, weeks=6)
@@ -37,13 +38,13 @@ def settings(quick_models, encoder, monkeypatch):
     return quick_models | {"story_model": encoder, "precision": "fp32"}
 
 
-def score_until(monitor, articles, kind=Progress):
+def score_until(monitor, articles, kind=Progress, budget=None):
     def interrupt(progress):
         if type(progress) is kind and progress.done >= articles:
             raise Enough
 
     with pytest.raises(Enough):
-        monitor.score(progress=interrupt)
+        monitor.score(budget, progress=interrupt)
 
 
 @pytest.fixture
@@ -122,6 +123,32 @@ def test_an_interrupted_pass_and_later_news_leave_a_valid_index(settings, monkey
         assert 0.5 < monitor.fit().series["read_share"].median() < 1
         score_until(monitor, 100)
         assert (monitor.fit().series["read_share"] == 1).all()
+
+
+def test_a_slow_machine_skims_every_article_and_reads_them_well_once_it_has_the_time(settings, engine, monkeypatch):
+    embed = Embedder.embed
+
+    def slowly(self, texts, **options):
+        time.sleep(0.02 * len(texts))
+        return embed(self, texts, **options)
+
+    def vectors():
+        return dict(query(monitor, "SELECT revision LIKE '%skimmed', COUNT(*) FROM embeddings GROUP BY 1"))
+
+    with tonewatch.Monitor(**settings) as monitor:
+        monitor.add(NEWS)
+        with monkeypatch.context() as slow:
+            slow.setattr(Embedder, "embed", slowly)
+            slow.setattr(reading, "FIRST_BATCH", 10)
+            slow.setattr(reading, "BATCH_SECONDS", 0.3)
+            score_until(monitor, 400, budget=60)
+        skimmed = monitor.fit().series
+        assert (skimmed["read_share"] == 1).all() and vectors()[True] == len(NEWS) > 10 * vectors()[False]
+
+        score_until(monitor, 1, ReadingProgress)
+        assert_frame_equal(monitor.fit().series, skimmed)
+        score_until(monitor, 100)
+        assert (monitor.fit().series["read_share"] == 1).all() and vectors() == {False: len(NEWS)}
 
 
 def test_without_the_sentence_model_the_full_model_goes_on_alone(settings, encoder, tmp_path):

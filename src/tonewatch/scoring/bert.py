@@ -1,13 +1,14 @@
 """A BERT sentence encoder, without Transformers, whose import alone outlasts an hour's headlines."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import embedding_bag, pad, scaled_dot_product_attention
 
 from tonewatch.scoring.hardware import batch_tokens, batches
 from tonewatch.scoring.linear import ROW_MULTIPLE, linear
@@ -68,6 +69,14 @@ class FastBert:
             with torch.inference_mode():
                 vectors[rows] = self._forward(torch.from_numpy(ids).to(device)).cpu().numpy()
         return vectors
+
+    def sum_of_words(self, tokens: Sequence[Sequence[int]]) -> NDArray[np.float32]:
+        """For each text, without the marks at its two ends."""
+        words = [ids[1:-1] for ids in tokens]
+        ids = torch.from_numpy(np.fromiter(chain.from_iterable(words), np.int64))
+        starts = torch.from_numpy(np.cumsum([0, *map(len, words)])[:-1])
+        device = self.words.device
+        return embedding_bag(ids.to(device), self.words, starts.to(device), mode="sum").float().cpu().numpy()
 
     def embedded(self, ids: Tensor, positions: Tensor | slice) -> Tensor:
         states: Tensor = self.norm(self.words[ids] + self.positions[positions])

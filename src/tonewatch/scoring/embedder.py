@@ -71,6 +71,10 @@ class Embedder:
         """A row per text, in order. `rounded` allows 8 bits, which take a second or more to prepare."""
         return self._vectors(self._fastest if rounded and texts else self._exact, texts)
 
+    def skim(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """From the model's table of words alone. It is a hundred times as fast, but too blunt for stories."""
+        return self._vectors(self._exact.sum_of_words, texts)
+
     def _vectors(self, encoder: Encoder, texts: Sequence[str]) -> NDArray[np.float32]:
         cut = [self.prefix + text[: MAX_TOKENS * CHARACTERS_PER_TOKEN] for text in texts]
         vectors = encoder([encoding.ids for encoding in self.tokenizer.encode_batch_fast(cut)])

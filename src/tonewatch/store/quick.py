@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import polars as pl
-from sqlalchemy import Connection, delete, exists, false, select, true
+from sqlalchemy import ColumnElement, Connection, delete, exists, false, select
 
 from tonewatch.core.calendar import Period
 from tonewatch.scoring.questions import Question
@@ -17,12 +17,15 @@ from tonewatch.store.schema.scoring import embeddings, lessons, questions, score
 from tonewatch.store.scores import Standard, id_of, register
 
 _VECTORS = select(embeddings.c.article_id.label("id"), embeddings.c.vector)
-_IS_READ = (embeddings.c.article_id == articles.c.id) & embeddings.c.for_index
 
 
 class StoredLesson(NamedTuple):
     newest: bytes
     guide: bytes
+
+
+def _is_read(encoder: str) -> ColumnElement[bool]:
+    return (embeddings.c.article_id == articles.c.id) & (embeddings.c.revision == encoder) & embeddings.c.for_index
 
 
 def is_taught(connection: Connection) -> bool:
@@ -36,36 +39,38 @@ def taught(connection: Connection, wanted: Sequence[Question]) -> dict[Question,
     return {Question(row.model, row.revision, row.prompt): StoredLesson(row.newest, row.guide) for row in rows}
 
 
-def keep_lessons(connection: Connection, learnt: Mapping[Question, StoredLesson]) -> None:
-    rows = [{"question_id": register(connection, question), **lesson._asdict()} for question, lesson in learnt.items()]
+def keep_lessons(connection: Connection, encoder: str, learnt: Mapping[Question, StoredLesson]) -> None:
+    """Lessons on another encoder's vectors are dropped, and those vectors with them."""
+    if (replaced := encoder_revision(connection)) not in (None, encoder):
+        connection.execute(delete(lessons))
+        connection.execute(delete(embeddings).filter_by(revision=replaced))
+    rows = [
+        {"question_id": register(connection, question), "encoder": encoder, **lesson._asdict()}
+        for question, lesson in learnt.items()
+    ]
     insert_rows(connection, lessons, pl.DataFrame(rows), replace=True)
     mark_all_changed(connection)
 
 
 def encoder_revision(connection: Connection) -> str | None:
-    """Of the model whose vectors the quick reader reads."""
-    revision: str | None = connection.scalar(select(embeddings.c.revision).filter_by(for_index=true()).limit(1))
+    """Of the vectors that the quick reader was taught on."""
+    revision: str | None = connection.scalar(select(lessons.c.encoder).limit(1))
     return revision
 
 
-def forget(connection: Connection) -> None:
-    connection.execute(delete(lessons))
-    connection.execute(delete(embeddings))
-    mark_all_changed(connection)
-
-
-def unread(connection: Connection, period: Period, languages: Sequence[str] | None) -> pl.DataFrame:
-    """`id, rank` of the titled articles that the quick reader has no vector of."""
+def unread(connection: Connection, encoder: str, period: Period, languages: Sequence[str] | None) -> pl.DataFrame:
+    """`id, rank` of the titled articles that have no vector for the index."""
     query = select(articles.c.id, articles.c.identity.label("rank"))
-    query = query.where(*published_in(period), articles.c.title.is_not(None), ~exists().where(_IS_READ))
+    query = query.where(*published_in(period), articles.c.title.is_not(None), ~exists().where(_is_read(encoder)))
     if languages:
         query = query.where(articles.c.language.is_(None) | articles.c.language.in_(languages))
     return read_frame(connection, query)
 
 
 def vectors_for_index(connection: Connection, ids: pl.Series) -> pl.DataFrame:
-    """`id, vector`."""
-    return read_matching(connection, _VECTORS.where(embeddings.c.for_index), embeddings.c.article_id, ids)
+    """`id, vector`, as the lessons need them."""
+    query = _VECTORS.where(embeddings.c.for_index, embeddings.c.revision == encoder_revision(connection))
+    return read_matching(connection, query, embeddings.c.article_id, ids)
 
 
 def vectors_by(connection: Connection, revision: str, ids: pl.Series) -> pl.DataFrame:
@@ -77,7 +82,8 @@ def keep_for_index(connection: Connection, revision: str, vectors: pl.DataFrame)
     """From `id, published, vector`."""
     rows = vectors.select("vector", article_id="id", revision=pl.lit(revision), for_index=True)
     insert_rows(connection, embeddings, rows.sort("article_id"), replace=True)
-    mark_changed(connection, vectors["published"].dt.epoch("s"))
+    if revision == encoder_revision(connection):
+        mark_changed(connection, vectors["published"].dt.epoch("s"))
 
 
 def keep_for_stories(connection: Connection, revision: str, vectors: pl.DataFrame, since: datetime) -> None:
@@ -89,14 +95,14 @@ def keep_for_stories(connection: Connection, revision: str, vectors: pl.DataFram
     insert_rows(connection, embeddings, rows)
 
 
-def examples(connection: Connection, question: Question, standard: Standard, most: int) -> pl.DataFrame:
+def examples(connection: Connection, encoder: str, question: Question, standard: Standard, most: int) -> pl.DataFrame:
     """`id, value`: the full model's answers about articles that have a vector, the lowest ranks first."""
     query = select(articles.c.id, scores.c.value).join_from(scores, articles)
-    query = query.where(scores.c.question_id == id_of(question), standard.is_met(), exists().where(_IS_READ))
+    query = query.where(scores.c.question_id == id_of(question), standard.is_met(), exists().where(_is_read(encoder)))
     return read_frame(connection, query.order_by(articles.c.identity).limit(most))
 
 
-def headlines(connection: Connection, ids: pl.Series) -> pl.DataFrame:
+def headlines(connection: Connection, encoder: str, ids: pl.Series) -> pl.DataFrame:
     """As `articles.by_id`, with the `vector`, for those that have one."""
-    query = FOR_INDEX.add_columns(embeddings.c.vector).join_from(articles, embeddings, _IS_READ)
+    query = FOR_INDEX.add_columns(embeddings.c.vector).join_from(articles, embeddings, _is_read(encoder))
     return read_for_index(connection, query.where(among(connection, articles.c.id, ids)))

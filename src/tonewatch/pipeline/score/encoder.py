@@ -24,6 +24,12 @@ class Encoder(NamedTuple):
 
     pin: Pin
     runtime: Runtime
+    skims: bool = False  # see `Embedder.skim`
+
+    @property
+    def revision(self) -> str:
+        """Vectors are comparable only within one."""
+        return self.pin.revision + (" skimmed" if self.skims else "")
 
     def embed(self, titles: list[str], rounded: bool = False) -> pl.Series:
         """As a store keeps them. Without titles, this only proves that the model works."""
@@ -32,7 +38,7 @@ class Encoder(NamedTuple):
         with _ONE_BATCH:
             files = hub.locate(self.pin.model, self.pin.revision, purpose="stories")
             embedder = load_embedder(files, self.runtime.device, self.runtime.precision)
-            return vectors.pack(embedder.embed(titles, rounded=rounded))
+            return vectors.pack(embedder.skim(titles) if self.skims else embedder.embed(titles, rounded=rounded))
 
 
 def story_model(settings: Settings) -> str:

@@ -38,6 +38,7 @@ def schedule(
     connection: Connection,
     backlog: Backlog,
     windows: Sequence[Period],
+    encoder: str,
     tone: Question,
     guides: Mapping[Question, Lesson],
     standard: Standard,
@@ -51,7 +52,7 @@ def schedule(
     by_column = {str(column): guides[topic] for column, topic in enumerate(backlog.questions) if topic in guides}
 
     for window in windows:
-        headlines = with_keys(quick.headlines(connection, articles.ids_in(connection, window)), Calendar())
+        headlines = with_keys(quick.headlines(connection, encoder, articles.ids_in(connection, window)), Calendar())
         rows = estimated(headlines, by_column).with_columns(headlines["rank"])
         rows = rows.join(positions, on="id", how="left", maintain_order="left")
         waiting = rows.drop_nulls("row")

@@ -20,14 +20,18 @@ FEWEST_EXAMPLES = 100
 MOST_EXAMPLES = 40_000
 
 
-def teach(database: Database, questions: Sequence[Question], standard: Standard, guided: Collection[Question]) -> None:
+def teach(
+    database: Database, encoder: str, questions: Sequence[Question], standard: Standard, guided: Collection[Question]
+) -> None:
     """Each question that has enough answers gets a new lesson. Those that are `guided` keep their guides."""
     with database.transaction() as connection:
-        examples = {question: quick.examples(connection, question, standard, MOST_EXAMPLES) for question in questions}
+        examples = {
+            question: quick.examples(connection, encoder, question, standard, MOST_EXAMPLES) for question in questions
+        }
         examples = {question: rows for question, rows in examples.items() if len(rows) >= FEWEST_EXAMPLES}
         if not examples:
             return
-        headlines = quick.headlines(connection, pl.concat(examples.values())["id"])
+        headlines = quick.headlines(connection, encoder, pl.concat(examples.values())["id"])
         before = quick.taught(connection, questions)
     features = Features.of(with_keys(headlines, Calendar()))
     positions = headlines.select("id").with_row_index("position")
@@ -42,4 +46,4 @@ def teach(database: Database, questions: Sequence[Question], standard: Standard,
         else:
             lesson = teach_tone(own, answers).to_bytes()
         learnt[question] = StoredLesson(lesson, before[question].guide if question in guided else lesson)
-    database.persistently(partial(quick.keep_lessons, learnt=learnt), write=True)
+    database.persistently(partial(quick.keep_lessons, encoder=encoder, learnt=learnt), write=True)

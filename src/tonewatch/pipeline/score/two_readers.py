@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,16 +14,16 @@ from tonewatch.core.errors import ModelError, TonewatchWarning
 from tonewatch.core.progress import OnProgress, Progress
 from tonewatch.pipeline.score import estimates, languages
 from tonewatch.pipeline.score.batches import Backlog
-from tonewatch.pipeline.score.encoder import located_encoder, story_model
+from tonewatch.pipeline.score.encoder import Encoder, located_encoder, story_model
 from tonewatch.pipeline.score.job import Job
 from tonewatch.pipeline.score.reading import read_articles
 from tonewatch.pipeline.score.schedule import Schedule, schedule
 from tonewatch.pipeline.score.scorers import Scorers, usual_models
-from tonewatch.pipeline.score.teaching import MOST_EXAMPLES, teach
+from tonewatch.pipeline.score.teaching import FEWEST_EXAMPLES, MOST_EXAMPLES, teach
 from tonewatch.scoring.questions import WORDS, Question
 from tonewatch.scoring.scorer import Mask
 from tonewatch.settings import Settings
-from tonewatch.store import scores
+from tonewatch.store import quick, scores
 from tonewatch.store.database import Database
 
 # A job that takes longer than this is read quickly first, even if its budget would let it finish.
@@ -67,7 +68,7 @@ class TwoReaders:
         self._questions = [question for question in job.backlog.questions if scorers.of(question).is_model]
         self._was_seen = np.zeros(len(job.backlog.ids), bool)
         self._relevant = np.zeros_like(job.backlog.lacks)
-        self._lessons = self._read_lessons()
+        self._encoder, self._lessons = self._read_lessons()
         self._untaught_answers = 0
 
     @property
@@ -80,11 +81,13 @@ class TwoReaders:
     def run(self, budget: Budget) -> None:
         everything = np.arange(len(self._was_seen))
         if not self._is_taught:
-            self._answer(everything[:PILOT], self._backlog.lacks[:PILOT], budget.part(_PILOT_SHARE))
+            pilot = budget.part(_PILOT_SHARE)
+            self._answer(everything[:FEWEST_EXAMPLES], self._backlog.lacks[:FEWEST_EXAMPLES], budget)
+            self._answer(everything[:PILOT], self._backlog.lacks[:PILOT], pilot)
         if self._is_long_job(budget):
             self._answer(everything, self._backlog.lacks & ~self._is_dear, budget)
-            if self._read(budget):
-                self._teach_if_due(budget)
+            if encoder := self._read(budget):
+                self._teach_if_due(encoder, budget)
                 if self._is_taught:
                     self._sample(budget)
                     return
@@ -94,9 +97,10 @@ class TwoReaders:
     def _is_taught(self) -> bool:
         return all(question in self._lessons for question in self._questions)
 
-    def _read_lessons(self) -> dict[Question, estimates.Taught]:
+    def _read_lessons(self) -> tuple[str, dict[Question, estimates.Taught]]:
+        """With the revision of the vectors that they were taught on."""
         with self._database.transaction() as connection:
-            return estimates.taught(connection, self._questions)
+            return quick.encoder_revision(connection) or "", estimates.taught(connection, self._questions)
 
     def _seconds_each(self) -> NDArray[np.float64]:
         """As this job has measured them, or else as the last one did."""
@@ -110,48 +114,64 @@ class TwoReaders:
         seconds = self._backlog.lacks.sum(axis=0) @ self._seconds_each()
         return seconds > min(budget.left, FEW_MINUTES) and (self._is_taught or budget.left >= LEAST_SECONDS)
 
-    def _read(self, budget: Budget) -> bool:
-        """Whether the sentence model could be had."""
+    def _read(self, budget: Budget) -> str | None:
+        """The revision of the vectors that the quick reader is to use, or None without a sentence model."""
         name = story_model(self._settings)
         if name == WORDS:
             name = usual_models(self._settings).story
-        readable = languages.readable_languages(self._scorers.language)
         try:
             encoder = located_encoder(self._database, name, self._settings.runtime, budget)
-            share = budget.part(_READING_SHARE)
-            read_articles(self._database, self._job.workers, encoder, self._windows, readable, share, self._on_progress)
+            return self._read_with(encoder, budget)
         except ModelError as error:
             message = f"The quick reader cannot start, so the index rests on the full model's sample alone. {error}"
             warnings.warn(message, TonewatchWarning, stacklevel=2)
-            return False
-        self._lessons = self._read_lessons()  # a change of model drops them
-        return True
+            return None
 
-    def _teach_if_due(self, budget: Budget) -> None:
-        """Before sampling: what has no lesson yet, and a guide that a long job can improve on."""
+    def _read_with(self, thorough: Encoder, budget: Budget) -> str:
+        """To skim every article tells more than to read some of them well."""
+        readable = languages.readable_languages(self._scorers.language)
+        read = partial(read_articles, self._database, self._job.workers, self._windows, readable, self._on_progress)
+        skimming = thorough._replace(skims=True)
+        if self._encoder == thorough.revision:
+            read(thorough, budget.part(_READING_SHARE))
+            return thorough.revision
+        may_change = self._encoder != skimming.revision or self._can_draw_afresh(budget)
+        if may_change and read(thorough, budget.part(_READING_SHARE), all_or_none=True):
+            return thorough.revision
+        read(skimming, budget.part(_READING_SHARE))
+        return skimming.revision
+
+    def _can_draw_afresh(self, budget: Budget) -> bool:
         seconds_so_far = sum(
             self._lessons[question].newest.examples * seconds
             for question, seconds in zip(self._backlog.questions, self._seconds_each(), strict=True)
             if question in self._lessons
         )
-        can_draw_afresh = budget.left >= _GROWTH_FOR_NEW_GUIDE * seconds_so_far
+        return bool(budget.left >= _GROWTH_FOR_NEW_GUIDE * seconds_so_far)
+
+    def _teach_if_due(self, encoder: str, budget: Budget) -> None:
+        """Before sampling: what has no lesson on these vectors, and a guide that a long job can improve on."""
+        can_draw_afresh = self._can_draw_afresh(budget)
         guided = [
             question
             for question, (newest, guide) in self._lessons.items()
-            if not (can_draw_afresh and newest.examples >= _GROWTH_FOR_NEW_GUIDE * guide.examples)
+            if encoder == self._encoder
+            and not (can_draw_afresh and newest.examples >= _GROWTH_FOR_NEW_GUIDE * guide.examples)
         ]
         if len(guided) < len(self._questions):
-            self._teach([question for question in self._questions if question not in guided], guided=[])
+            self._teach(encoder, [question for question in self._questions if question not in guided], guided=[])
 
-    def _teach(self, questions: Sequence[Question], guided: Sequence[Question]) -> None:
-        teach(self._database, questions, self._scorers.standard, guided)
-        self._lessons = self._read_lessons()
+    def _teach(self, encoder: str, questions: Sequence[Question], guided: Sequence[Question]) -> None:
+        teach(self._database, encoder, questions, self._scorers.standard, guided)
+        self._encoder, self._lessons = self._read_lessons()
 
     def _sample(self, budget: Budget) -> None:
         guides = {question: taught.guide for question, taught in self._lessons.items() if question.asks_relevance}
         tone = self._scorers.tone
         with self._database.transaction() as connection:
-            plan = schedule(connection, self._backlog, self._windows, tone, guides, self._scorers.standard)
+            plan = schedule(
+                connection, self._backlog, self._windows, self._encoder, tone, guides, self._scorers.standard
+            )
             self._untaught_answers = sum(
                 min(MOST_EXAMPLES, scores.count(connection, question, self._scorers.standard)) - taught.newest.examples
                 for question, taught in self._lessons.items()
@@ -182,7 +202,7 @@ class TwoReaders:
         return self._examples() >= times * sum(taught.newest.examples for taught in self._lessons.values())
 
     def _teach_again(self) -> None:
-        self._teach(self._questions, guided=self._questions)
+        self._teach(self._encoder, self._questions, guided=self._questions)
         self._untaught_answers = 0
 
     def _take_step(self, plan: Schedule, pairs: slice, budget: Budget) -> bool:

@@ -77,6 +77,7 @@ lessons = Table(
     "lessons",
     metadata,
     Column("question_id", ForeignKey("questions.id"), primary_key=True),
+    Column("encoder", Text, nullable=False),  # the revision of the vectors that it reads, the same in every row
     Column("newest", LargeBinary, nullable=False),
     Column("guide", LargeBinary, nullable=False),
 )
@@ -86,7 +87,7 @@ embeddings = Table(
     "embeddings",
     metadata,
     Column("article_id", ForeignKey("articles.id"), primary_key=True),
-    Column("revision", Text, nullable=False),
+    Column("revision", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
     Column("for_index", Boolean, nullable=False),
     Index("ix_embeddings_for_index", "for_index"),

@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.create_table(
         "lessons",
         sa.Column("question_id", sa.Integer, nullable=False),
+        sa.Column("encoder", sa.Text, nullable=False),
         sa.Column("newest", sa.LargeBinary, nullable=False),
         sa.Column("guide", sa.LargeBinary, nullable=False),
         sa.PrimaryKeyConstraint("question_id", name="pk_lessons"),
@@ -24,7 +25,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Text, nullable=False),
         sa.Column("vector", sa.LargeBinary, nullable=False),
         sa.Column("for_index", sa.Boolean, nullable=False),
-        sa.PrimaryKeyConstraint("article_id", name="pk_embeddings"),
+        sa.PrimaryKeyConstraint("article_id", "revision", name="pk_embeddings"),
         sa.ForeignKeyConstraint(["article_id"], ["articles.id"], name="fk_embeddings_article_id"),
     )
     op.create_index("ix_embeddings_for_index", "embeddings", ["for_index"])
