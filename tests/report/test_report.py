@@ -14,6 +14,7 @@ from helpers import MONDAY, REFERENCE, cli, from_outlets, scored
 from tonewatch.report import charts
 from tonewatch.report.direction import isolated, with_runs_isolated
 from tonewatch.report.figures import paper_figures
+from tonewatch.report.html import environment
 from tonewatch.report.wording import latest_changes
 
 HOSTILE = '=</script><img src=x onerror="document.title=1">{{7*7}}'
@@ -128,6 +129,11 @@ def test_right_to_left_names_keep_their_place():
     name = "\u0645\u0635\u0631\u0641 \u062f\u0628\u064a"
     assert with_runs_isolated(f"In {name}, 3 of 8") == f"In \u2068{name}\u2069, 3 of 8"
     assert isolated(f"{name} 24!") == f"\u2068{name} 24!\u2069" and isolated("Acme 24!") == "Acme 24!"
+
+
+def test_a_command_in_a_message_is_set_as_code_and_the_rest_stays_text():
+    page = environment().from_string("{{ message | with_code }}").render(message="<b>Run `tonewatch add <FILE>`")
+    assert page == "&lt;b&gt;Run <code>tonewatch add &lt;FILE&gt;</code>"
 
 
 def test_a_move_s_parts_and_their_remainder_sum_to_it():

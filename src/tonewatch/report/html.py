@@ -47,7 +47,8 @@ def _link(title: str | None, url: str | None) -> Markup:
 
 def _with_code(message: str) -> Markup:
     """A message's `commands`, set as code."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(with_runs_isolated(message))))
+    escaped = str(escape(with_runs_isolated(message)))  # as Markup, it would escape the tags that are put into it
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escaped))
 
 
 @cache
