@@ -1,6 +1,6 @@
 """Clustering: agreement with editors' and an aggregator's stories, dependence on order, and cost.
 
-Usage: PYTHONPATH=tests python benchmarks/stories.py DATA_FOLDER [quality|order|peer|running|scale]...
+Usage: PYTHONPATH=tests python benchmarks/stories.py DATA_FOLDER [quality|order|days|peer|running|scale]...
 """
 
 import resource
@@ -20,7 +20,7 @@ from tonewatch.core.text import plain
 from tonewatch.scoring import hub
 from tonewatch.scoring.questions import STORY_MODEL
 from tonewatch.stories.clustering import REACH_DAYS, place
-from tonewatch.stories.newsrooms import mark_independent
+from tonewatch.stories.newsrooms import mark_independent, rank_stories
 from tonewatch.stories.running import rank_running_stories
 from worlds import b_cubed
 
@@ -152,6 +152,18 @@ def order():
         print("  hourly:", agreement(oldest_first, hourly(rows, vectors), story), flush=True)
 
 
+def days():
+    """Prints the top 20 stories of three random days, to be read for wrong merges. Settings were chosen on March."""
+    rows = unplaced(ARCHIVE).with_columns(url=pl.lit(""), day=published.dt.date())
+    outside_march = rows.filter(published.dt.month() != 3)["day"].unique().sort()
+    for day in outside_march.sample(3, seed=0).sort():
+        known = rows.filter(pl.col("day").is_between(day - timedelta(REACH_DAYS), day)).drop("story")
+        headlines = mark_independent(tonewatch.cluster(known)).filter(day=day)
+        for rank, story in enumerate(rank_stories(headlines)["story"].head(20), 1):
+            titles = headlines.filter(story=story)["title"].unique(maintain_order=True)
+            print(f"{day}, story {rank}", *titles, sep="\n  ")
+
+
 def peer():
     """The plain recipe, with Transformers' MiniLM."""
     import torch
@@ -221,7 +233,7 @@ def scale():
         )
 
 
-PARTS = {"quality": quality, "order": order, "peer": peer, "running": running, "scale": scale}
+PARTS = {"quality": quality, "order": order, "days": days, "peer": peer, "running": running, "scale": scale}
 
 if __name__ == "__main__":
     for part in sys.argv[2:] or PARTS:

@@ -107,6 +107,18 @@ def test_events_that_share_a_famous_name_stay_apart_without_help_from_their_time
     assert b_cubed(event, found["story"])[0] == pytest.approx(1)
 
 
+def test_two_events_of_one_little_known_company_stay_apart():
+    """The name is too rare to raise the background, and makes its two events alike enough to pass the threshold."""
+    rng = np.random.default_rng(0)
+    rows = news(days=1, per_day=40).with_columns(published=pl.lit(MONDAY))
+    event = rows["event"].to_numpy()
+    names = rng.normal(size=(20, 300))[event // 2]
+    vectors = 1.2 * names + rng.normal(size=(40, 300))[event] + rng.normal(size=(160, 300)) / 2
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    found = stories_of(rows, lambda headlines: vectors[headlines["id"].to_numpy()])
+    assert b_cubed(event, found["story"])[0] == pytest.approx(1)
+
+
 def test_news_of_one_event_alone_is_one_story():
     rows = frame([f"Velmark port strike ends as dockers accept offer{number}" for number in range(60)], hours=0)
     assert tonewatch.cluster(rows, model="words")["story"].n_unique() == 1

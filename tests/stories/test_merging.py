@@ -9,7 +9,7 @@ import pytest
 from tonewatch.stories.merging import Groups, Rule, merge
 from worlds import b_cubed
 
-RULE = Rule(threshold=0.15, crowding=0.1, background=1.5, age=0.4, lone=0.3)
+RULE = Rule(threshold=0.15, crowding=0.1, background=1.5, age=0.4, lone=0.3, widest_gap=0.05)
 
 
 class Headlines(NamedTuple):
@@ -33,6 +33,15 @@ def score(headlines, one, other):
     )
 
 
+def are_distinct(headlines, one, other):
+    def cohesion(group):
+        similarities = headlines.vectors[group] @ headlines.vectors[group].T
+        return np.clip(similarities[np.triu_indices(len(group), 1)].mean(), 0, 0.75) if len(group) > 1 else 0
+
+    between = (headlines.vectors[one] @ headlines.vectors[other].T).mean()
+    return np.sqrt(cohesion(one) * cohesion(other)) - between > RULE.widest_gap
+
+
 def threshold(groups, days_in_view):
     shares = np.array([len(group) for group in groups]) / sum(map(len, groups))
     stories_a_day = np.exp(-shares @ np.log(shares)) / days_in_view
@@ -43,6 +52,7 @@ def merge_slowly(headlines, groups, new_headlines, days_in_view):
     while True:
         # A group with a headline beyond the new ones is an open story, which may take but not join.
         pairs = [(one, other) for one, other in permutations(groups, 2) if max(one) < new_headlines]
+        pairs = [pair for pair in pairs if not are_distinct(headlines, *pair)]
         if not pairs:
             return groups
         one, other = max(pairs, key=lambda pair: score(headlines, *pair))

@@ -41,7 +41,7 @@ WITH_EMBEDDINGS = Similarity(
     embedding_share=0.7,
     usual_background=0.06,
     highest_background=0.14,
-    rule=Rule(threshold=0.05, crowding=0.09, background=3.0, age=0.35, lone=0.0),
+    rule=Rule(threshold=0.05, crowding=0.09, background=3.0, age=0.35, lone=0.0, widest_gap=0.22),
 )
 WORDS_ALONE = Similarity(
     embedding_share=0.0,

@@ -17,6 +17,8 @@ FEW_STORIES = 50
 MANY_STORIES = 600
 # Being apart costs little for a few hours, and half of the whole penalty at the root of this, in days: 13 hours.
 SQUARED_HALF_AGE = 0.3
+# Headlines that are more alike than this are near copies, and say nothing of how an event's reports differ.
+HIGHEST_COHESION = 0.75
 _UNKNOWN = -1
 
 
@@ -24,7 +26,7 @@ class Rule(NamedTuple):
     """Two groups merge if their similarity, less the penalties, passes the threshold.
 
     A famous name makes different events alike. It also makes its headlines alike to much other news, which is what
-    the background measures.
+    the background measures. A name that is rare in other news shows instead as a gap between two cohesive groups.
     """
 
     threshold: float
@@ -32,6 +34,7 @@ class Rule(NamedTuple):
     background: float  # the penalty for each unit of the groups' similarity to all other news
     age: float  # the penalty for groups that are days apart
     lone: float  # the penalty for two lone headlines, which one word can make alike; less for larger groups
+    widest_gap: float = math.inf  # the most by which two groups' cohesion may exceed the similarity between them
 
 
 class Groups(NamedTuple):
@@ -79,13 +82,29 @@ def _penalty(groups: Groups, rule: Rule, row: int, other: int) -> float:
 
 
 @inner
+def _cohesion(groups: Groups, group: int) -> float:
+    """The mean similarity of its headlines to each other, or 0 for a lone one."""
+    size = groups.sizes[group]
+    pairs = max(size * (size - 1), 1.0)
+    return float(min(max((groups.squared_lengths[group] - size) / pairs, 0.0), HIGHEST_COHESION))
+
+
+@inner
+def _are_distinct(groups: Groups, rule: Rule, row: int, other: int) -> bool:
+    """Two events with one name: each one's reports are far more like each other than like the other's."""
+    between = groups.products[row, other] / (groups.sizes[row] * groups.sizes[other])
+    within = math.sqrt(_cohesion(groups, row) * _cohesion(groups, other))
+    return bool(within - between > rule.widest_gap)
+
+
+@inner
 def _consider(groups: Groups, rule: Rule, state: _State, row: int, other: int) -> None:
     """Make `other` the partner of `row`, if it is the best so far."""
     similarity = groups.products[row, other] * state.scales[row] * state.scales[other]
     if similarity <= state.scores[row] or other == row or state.parents[other] != other:
         return
     score = similarity - _penalty(groups, rule, row, other)
-    if score > state.scores[row]:
+    if score > state.scores[row] and not _are_distinct(groups, rule, row, other):
         state.partners[row] = other
         state.scores[row] = score
 
