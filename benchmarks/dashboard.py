@@ -1,9 +1,11 @@
 """The dashboard's latencies on the archive and on a tenth of it, while `watch` writes; then 20 clients for a minute.
 
 Usage: PYTHONPATH=tests python benchmarks/dashboard.py DATA_FOLDER. Word-list tone, so that every headline is scored.
+With a store of the archive in place of the folder, only the first requests are timed, on a copy of that store.
 """
 
 import itertools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,12 +22,27 @@ import numpy as np
 import polars as pl
 
 import tonewatch
-from dashboard_server import serving
+from dashboard_server import POLL, is_working, serving
 from feed_server import FeedServer, item, rss
 from helpers import COMMAND
 
-PAGES = ["/", "/?mode=realtime", "/window?day=2023-03-15", "/stories", "/story/1000", "/outlets", "/search?q=inflation"]
-PAGES += ["/sources", "/alerts", "/method", "/api/overview"]
+PAGES = [
+    "/",
+    "/topic",
+    "/window?day=2023-03-15",
+    "/stories",
+    "/story/1000",
+    "/follow/1000",
+    "/search?q=Silicon+Valley+Bank",
+    "/compare?q=Tesla&q=Boeing",
+    "/sources",
+    "/groups",
+    "/alerts",
+    "/method",
+    "/outlets",
+    "/?mode=realtime",
+]
+LONGEST_WAIT_SECONDS = 60
 
 
 @contextmanager
@@ -55,6 +72,23 @@ def timed(client, page):
     return client.get(page).status_code, 1000 * (time.perf_counter() - start)
 
 
+def first_visit(client, page):
+    """Asks again every second, as the page's own script does, until it has filled in."""
+    start = time.perf_counter()
+    replies = [client.get(page).raise_for_status()]
+    while is_working(replies[-1]) and time.perf_counter() - start < LONGEST_WAIT_SECONDS:
+        time.sleep(1)
+        replies.append(client.get(page, headers=POLL).raise_for_status())
+    ms = [1000 * reply.elapsed.total_seconds() for reply in replies]
+    filled = None if is_working(replies[-1]) else time.perf_counter() - start
+    return {"page": page, "first_ms": ms[0], "slowest_ms": max(ms), "filled_in_s": filled}
+
+
+def first_visits(address):
+    with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+        return pl.DataFrame([first_visit(client, page) for page in PAGES])
+
+
 def visit(address, seconds, pause, first=0):
     """(page, status, milliseconds) for each request of one client."""
     end, results = time.monotonic() + seconds, []
@@ -69,8 +103,7 @@ def visit(address, seconds, pause, first=0):
 
 def latencies(rows, *, crowd):
     with tempfile.TemporaryDirectory() as name, watched(rows, Path(name)) as store, serving("--db", store) as address:
-        with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-            first = [timed(client, page)[1] for page in PAGES]
+        first = first_visits(address)
         times = pl.DataFrame(visit(address, 60, 0.1), ["page", "status", "ms"], orient="row")
         assert (times["status"] == 200).all()
         if crowd:
@@ -82,17 +115,21 @@ def latencies(rows, *, crowd):
                 f"20 clients: statuses {dict(Counter(status))}; median, 95th and 100th percentile {np.percentile(ms, [50, 95, 100]).round()} ms"
             )
     ms = pl.col("ms")
-    return (
-        times.group_by("page", maintain_order=True)
-        .agg(median=ms.median(), worst=ms.max())
-        .with_columns(first=pl.Series(first))
-    )
+    return first.join(times.group_by("page").agg(median_ms=ms.median(), worst_ms=ms.max()), on="page")
+
+
+def of_archive(folder):
+    news = pl.read_parquet(folder / "rss_69_weeks_full.parquet")
+    tenth = latencies(news.sample(fraction=0.1, seed=0), crowd=False)
+    return latencies(news, crowd=True).join(tenth.select("page", tenth_median_ms="median_ms"), on="page")
+
+
+def of_store(store):
+    with tempfile.TemporaryDirectory() as folder, serving("--db", shutil.copy(store, folder)) as address:
+        return first_visits(address)
 
 
 if __name__ == "__main__":
-    news = pl.read_parquet(Path(sys.argv[1]) / "rss_69_weeks_full.parquet")
-    tenth, whole = latencies(news.sample(fraction=0.1, seed=0), crowd=False), latencies(news, crowd=True)
+    given = Path(sys.argv[1])
     with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=1):
-        print(
-            whole.join(tenth, on="page", suffix="_tenth").with_columns(ratio=pl.col("median") / pl.col("median_tenth"))
-        )
+        print(of_archive(given) if given.is_dir() else of_store(given))
