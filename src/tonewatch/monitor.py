@@ -194,9 +194,12 @@ class Monitor:
         budget: Limit = None,
         progress: OnProgress = ignore_progress,
     ) -> "RunningStory":
-        """As `follow`, with its scored `headlines`, its `days()`, and its tone and attention as `series(calendar)`."""
+        """As `follow`, in whole windows: its scored `headlines`, `days()`, and `series(calendar)`."""
+        from tonewatch.pipeline.stories.following import in_whole_windows
+
         budget = Budget.of(budget)
-        followed = self._running_story(story, self._period(since, until), budget.part(0.5), progress)
+        period = in_whole_windows(self._database, self.settings.method.calendar, story, self._period(since, until))
+        followed = self._running_story(story, period, budget.part(0.5), progress)
         return followed.scored(self._database, self.settings, budget, progress)
 
     def newest(self, count: int = 20) -> pl.DataFrame:
@@ -206,7 +209,7 @@ class Monitor:
         return newest_headlines(self._database, count)
 
     def headlines(self, fit: "Fit", topic: str, day: Day | None = None) -> pl.DataFrame:
-        """The scored headlines behind a topic's reading in the window that holds a day, by default the last."""
+        """The headlines behind a topic's reading in the window that holds a day, by default the last."""
         from tonewatch.pipeline.stories.listing import counted_headlines
 
         return counted_headlines(self._database, fit, topic, day)

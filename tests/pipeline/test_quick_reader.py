@@ -1,5 +1,6 @@
 """Both readers on a store, with real but tiny models."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from fastapi.testclient import TestClient
 from polars.testing import assert_frame_equal
 from stores import query
 
 import tiny_models
 import tonewatch
+from dashboard_server import settled
 from helpers import cli, headlines
 from tonewatch.core.progress import Progress, ReadingProgress
 from tonewatch.pipeline.score import job, reading, two_readers
 from tonewatch.scoring.embedder import Embedder
+from tonewatch.web.app import create_app
 
 NEWS = headlines(3_000, weeks=6)
 
@@ -95,6 +99,21 @@ def test_an_estimate_is_never_shown_as_an_article_s_score(settings):
     assert parts["estimated"].sum() > 100
     assert "quick reader" in audit
     assert "quick reader" in Path("report/report.html").read_text("utf-8")
+
+
+def test_the_dashboard_says_who_read_what_and_marks_each_estimate(settings):
+    with tonewatch.Monitor(**settings) as monitor:
+        monitor.add(NEWS)
+        score_until(monitor, 600)
+        scores = {round(value, 9) for (value,) in query(monitor, "SELECT value FROM scores")}
+    with TestClient(create_app(**settings), "http://localhost") as client:
+        for path in ("/", "/topic", "/method"):
+            assert "a quick reader that it taught" in settled(client, path).text
+        assert re.search(r"\d estimated", settled(client, "/window").text)
+        assert ">estimated</span>" in settled(client, "/topic?page=99").text
+        listed = client.get("/api/topic").json()["headlines"]
+    assert {row["score"] for row in listed if row["estimated"]} == {None}
+    assert set() < {round(row["score"], 9) for row in listed if not row["estimated"]} <= scores
 
 
 def test_a_new_topic_and_stories_need_no_second_pass_and_looking_changes_nothing(settings, monkeypatch):

@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import polars as pl
@@ -183,6 +184,14 @@ def test_a_running_story_has_its_headlines_mean_and_share(client, store):
     assert day["attention"] == pytest.approx(len(headlines) / len(everything))
 
 
+def test_a_running_story_s_share_is_of_whole_windows(client, store):
+    with tonewatch.Monitor(store) as monitor:
+        january = monitor.export("articles", until="2024-01-31")
+    headlines = client.get("/api/follow/1").json()["headlines"]
+    (share,) = table(client, "/compare", "series", story=1, window="month").filter(measure="attention")["value"]
+    assert share == pytest.approx(len(headlines) / len(january))
+
+
 def test_a_comparison_holds_each_series_as_its_own_page_has_it(client):
     rows = table(client, "/compare", "series", topic="all", q=["Praise", "bad"], story=1)
     own = table(client, "/search", "series", q="Praise")
@@ -192,11 +201,11 @@ def test_a_comparison_holds_each_series_as_its_own_page_has_it(client):
 
 
 def test_every_chart_downloads_as_a_picture_and_as_data(client):
-    addresses = ["/", "/search?q=zqxv+OR+superb", "/compare?q=bad&story=1", "/follow/1", "/method"]
+    addresses = ["/", "/search?q=zqxv+OR+superb", "/compare?q=bad&story=1", "/follow/1", "/method", "/outlets"]
     for address in addresses:
         text = settled(client, address).text
         links = [html.unescape(link) for link in re.findall(r'href="([^"]+)"[^>]* download>', text)]
-        assert len(links) == 4 * text.count('class="chart"') > 0
+        assert len(links) == 4 * (text.count('class="chart"') + text.count('id="ranked-')) > 0
         for link in links:
             if "format=svg" in link:
                 assert "Source: Tonewatch" in client.get(link).text
@@ -210,6 +219,23 @@ def test_method_gives_its_verdict_first_and_for_the_window_asked(client):
     text = settled(client, "/method?window=month").text
     assert text.index("too little history to test the bands") < text.index("<table")
     assert "3 months" in text
+
+
+def test_a_few_forecasts_do_not_pass_for_a_test_of_the_bands(client):
+    by_week, by_day = (settled(client, f"/method?window={window}").text for window in ("week", "day"))
+    assert "too little history to test the bands" in by_week and "it takes 20 to tell" in by_week
+    assert "too little history" not in by_day and "intervals held in" in by_day
+
+
+def test_a_replaced_store_is_never_served_as_current(store, local):
+    shutil.copy(store, "tonewatch.db")
+    client = local()
+    assert len(client.get("/api/overview").json()["series"]) == 12
+    with tonewatch.Monitor("other.db", tone_model="words", language="any") as monitor:
+        monitor.run(news(days=21))
+    Path("other.db").replace("tonewatch.db")
+    reply = client.get("/api/overview").json()
+    assert len(reply["series"]) == 3 and reply["current"]
 
 
 def test_a_page_past_the_last_is_the_last(client):

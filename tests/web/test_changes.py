@@ -189,11 +189,12 @@ def test_the_switches_are_checked_at_the_start():
     assert "not both" in cli("serve", "--allow-remote-changes", "--read-only", ok=False).stderr
 
 
-def test_a_public_view_has_no_forms_and_tells_no_paths(local, feeds, monitor, tmp_path):
+@pytest.mark.parametrize("on_loopback", [True, False])
+def test_a_public_view_has_no_forms_and_tells_no_paths(local, feeds, monitor, tmp_path, on_loopback):
     news(days=1).write_csv("day.csv")
     monitor.add_many(["day.csv", feeds.serve("/private-feed", rss(item("Markets soar")))])
     monitor.configure(webhook=feeds.serve("/hook", b""))
-    client = local(Guard(on_loopback=False, read_only=True))
+    client = local(Guard(on_loopback=on_loopback, read_only=True))
     client.headers = {"Host": "news.example"}
     texts = [settled(client, path).text for path in ("/sources", "/names", "/topics", "/groups", "/webhook", "/alerts")]
     text = "".join([*texts, *(client.get(f"/api/{name}").text for name in ("sources", "alerts", "webhook"))])

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 import tonewatch
+from tonewatch.core.budget import Budget
 from tonewatch.core.errors import InputError, StoreError, TonewatchError
 from tonewatch.pipeline.publish.collector import Collector
 from tonewatch.report.html import environment, vega_bundle
@@ -19,6 +20,9 @@ from tonewatch.web.access import Pending, SharedStore, StoreAccess
 from tonewatch.web.guard import Guard
 from tonewatch.web.index import Choice
 from tonewatch.web.rendering import render
+
+# Loading the sampler holds up every other thread.
+_WARM_UP_SECONDS = 5
 
 
 def create_app(
@@ -50,7 +54,7 @@ def warm_up(app: FastAPI) -> None:
     for name in templates.list_templates():
         templates.get_template(name)
     with suppress(TonewatchError, Pending):  # the first page will say what is wrong
-        Choice().index(StoreAccess(app.state.store))
+        Choice().index(StoreAccess(app.state.store, Budget(_WARM_UP_SECONDS)))
 
 
 @asynccontextmanager

@@ -112,7 +112,7 @@ def _of_index(access: StoreAccess, choice: Choice, topic: str, phrase: str) -> _
 
 
 def _of_story(access: StoreAccess, calendar: Calendar, story: int, since: str, until: str) -> _Series:
-    running, days = followed(access, story, since, until)
+    running, days = followed(access, story, since, until, calendar.window)
     name = textwrap.shorten(story_title(days) or f"story {story}", 60, placeholder="\u2026")
     return _Series(name, overlays.of_story(running.series(calendar), name), story=story)
 

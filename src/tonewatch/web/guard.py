@@ -66,8 +66,9 @@ class Guard:
             challenge = {"WWW-Authenticate": 'Basic realm="Tonewatch", charset="UTF-8"'}
             return PlainTextResponse("Give the token as the password, or as a bearer token.", 401, challenge)
         # Another site can point its own name at this machine, but cannot choose the Host header.
-        if not self.token and self.on_loopback and not is_loopback(_host_name(headers.get("host", ""))):
-            return PlainTextResponse("Without --token, this server answers only as localhost.", 400)
+        is_for_this_machine = self.on_loopback and not (self.token or self.read_only)
+        if is_for_this_machine and not is_loopback(_host_name(headers.get("host", ""))):
+            return PlainTextResponse("Without --token or --read-only, this server answers only as localhost.", 400)
         # Another site may link to a page, but not set the models working from its own.
         follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
         if not _is_from_this_site(request) and not follows_link:

@@ -19,8 +19,9 @@ from tonewatch.web.access import StoreAccess
 from tonewatch.web.downloads import Chart
 from tonewatch.web.overlays import event_notes
 from tonewatch.web.pages import Name, Page
+from tonewatch.web.rendering import series_title
 
-_CARD_KEY = "Points are raw means, lines are smoothed, and shading is the 90% band. Bars are volume."
+_CARD_KEY = "Points are each window's mean, lines are smoothed, and shading is the 90% band. Bars are volume."
 _REAL_TIME_KEY = "Dashed lines are each level as it seemed at the time."
 
 
@@ -86,7 +87,7 @@ class Index:
         panels = [panel for panel in card["vconcat"] if fit.has_attention or panel.get("name") != "attention"]
         key = _CARD_KEY if fit.realtime is None else f"{_CARD_KEY} {_REAL_TIME_KEY}"
         notes = [self.provenance.subject, f"{self.source} {key}", *event_notes(tables["events"].filter(topic=topic))]
-        title = f"{topic}: tone{' and attention' if fit.has_attention else ''} by {fit.readings.noun}"
+        title = f"{series_title(topic)}: tone{' and attention' if fit.has_attention else ''} by {fit.readings.noun}"
         numbers = tables["series"].filter(topic=topic)
         return Chart(title, card | {"vconcat": panels}, rows.filter(topic=topic), numbers, notes)
 
@@ -127,7 +128,8 @@ class Choice:
             index = access.work(key, lambda monitor, **limit: Index(monitor, **view, **limit), **self.settings)
         else:
             index = access.read(key, lambda monitor: Index(monitor, **view), **self.settings)
-        access.notes += [note for note in wording.cautions(index.fit) if note not in access.notes]
+        cautions = [f"{query}: {note}" if query else note for note in wording.cautions(index.fit)]
+        access.notes += [note for note in cautions if note not in access.notes]
         return index
 
     def shown(self, access: StoreAccess, since: str, until: str, query: str = "", topic: str | None = None) -> Page:

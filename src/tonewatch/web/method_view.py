@@ -17,9 +17,10 @@ from tonewatch.web.pages import Page, view
 from tonewatch.web.verdict import verdict
 
 router = APIRouter()
+_AUDIT_TABLES = ("shares", "extremes", "shortcuts", "readers")
 
 
-@view(router, "/method", "parameters", "shares", "extremes", "shortcuts", *(name for _, name in PAPER_TABLES.values()))
+@view(router, "/method", "parameters", *_AUDIT_TABLES, *(name for _, name in PAPER_TABLES.values()))
 def method(access: Access, choice: Chosen) -> Page:
     """The audit of the scores, the model's parameters, and the paper's checks."""
     page = Page(context={"fit": None, "audit": None})
@@ -33,7 +34,7 @@ def method(access: Access, choice: Chosen) -> Page:
         pass
     with suppress(Pending):
         audit = access.read("audit", lambda monitor: monitor.audit(top=3))
-        page.tables |= {"shares": audit.shares, "extremes": audit.extremes, "shortcuts": audit.shortcuts}
+        page.tables |= {name: getattr(audit, name) for name in _AUDIT_TABLES}
         page.context["audit"] = audit
     return page
 

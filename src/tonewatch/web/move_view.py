@@ -10,10 +10,11 @@ from fastapi import APIRouter
 from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.model.fit import Fit
 from tonewatch.monitor import Monitor
-from tonewatch.report.wording import change_sentence, signed, window_label
+from tonewatch.report.wording import change_sentence, signed
 from tonewatch.web.access import Access
 from tonewatch.web.index import Chosen
 from tonewatch.web.pages import Day, Name, Page, view
+from tonewatch.web.rendering import window_title
 from tonewatch.web.tone_views import Phrase
 
 router = APIRouter()
@@ -84,7 +85,7 @@ def _summing_to(move: float, parts: pl.DataFrame) -> pl.DataFrame:
 
 def _real_time_sentence(move: dict[str, Any], noun: str) -> str:
     return (
-        f"In real time, tone went from {signed(move['before'], 3)} at the end of the {noun} of "
-        f"{window_label(move['since'])} to {signed(move['after'], 3)} one {noun} later: "
+        f"In real time, tone went from {signed(move['before'], 3)} at the end of "
+        f"{window_title(move['since'], noun)} to {signed(move['after'], 3)} one {noun} later: "
         f"a move of {signed(move['change'], 3)}."
     )

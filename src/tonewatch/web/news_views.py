@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any
 
 import polars as pl
@@ -18,32 +19,33 @@ from tonewatch.stories.newsrooms import typical_headlines
 from tonewatch.web import overlays, public
 from tonewatch.web.access import Access, Pending, StoreAccess
 from tonewatch.web.index import Choice
+from tonewatch.web.outlet_chart import outlet_chart
 from tonewatch.web.pages import Day, Name, Page, view
 
 router = APIRouter()
 Title = Annotated[str, Query(description="Which of its headlines stands at the top of the page.")]
 _RIVALS = 10
 _STORY_KEY = (
-    "Source: Tonewatch. Tone is the mean of each day's independent headlines, with a 90% interval where there are "
-    "at least three. Attention is the story's share of that day's articles."
+    "Tone is the mean of a day's independent headlines, with a 90% interval, on days that have at least three. "
+    "Attention is the story's share of that day's articles."
 )
 
 
 @view(router, "/stories", "stories", "strands")
 def stories(access: Access, day: Day = "") -> Page:
     """A day's running stories and their strands, by independent newsrooms; by default those of the newest 24 hours."""
+    return replace(access.work(("stories", day), partial(front_page, day=day)))
 
-    def front_page(monitor: Monitor, **limit: Any) -> Page:
-        rows = monitor.stories(day or None, day or None, **limit)
-        strands = monitor.stories(day or None, day or None, strands=True, budget=0)
-        calendar = monitor.settings.method.calendar
-        newest = monitor.newest()
-        moment = pl.lit(calendar.start_of(day)) if day else pl.col("published").max()
-        shown = newest.select(calendar.local_day(moment)).item()
-        context = {"day": shown, "one_day": timedelta(1), "newest": newest.clear() if day else newest}
-        return Page({"stories": rows, "strands": strands}, context)
 
-    return replace(access.work(("stories", day), front_page))
+def front_page(monitor: Monitor, day: str, **limit: Any) -> Page:
+    rows = monitor.stories(day or None, day or None, **limit)
+    strands = monitor.stories(day or None, day or None, strands=True, budget=0)
+    calendar = monitor.settings.method.calendar
+    newest = monitor.newest()
+    moment = pl.lit(calendar.start_of(day)) if day else pl.col("published").max()
+    shown = newest.select(calendar.local_day(moment)).item()
+    context = {"day": shown, "one_day": timedelta(1), "newest": newest.clear() if day else newest}
+    return Page({"stories": rows, "strands": strands}, context)
 
 
 @view(router, "/story/{story}", "headlines")
@@ -61,14 +63,14 @@ def story(access: Access, story: int, title: Title = "") -> Page:
     return Page({"headlines": rows}, context)
 
 
-def followed(access: StoreAccess, story: int, since: str, until: str) -> tuple[RunningStory, pl.DataFrame]:
-    """A running story, and its days."""
+def followed(access: StoreAccess, story: int, since: str, until: str, window: str) -> tuple[RunningStory, pl.DataFrame]:
+    """A running story in whole windows, and its days."""
 
     def follow(monitor: Monitor, **limit: Any) -> tuple[RunningStory, pl.DataFrame]:
         running = monitor.running_story(story, since or None, until or None, **limit)
         return running, running.days()
 
-    return access.work(("follow", story, since, until), follow)
+    return access.work(("follow", story, since, until), follow, window=window)
 
 
 def story_title(days: pl.DataFrame) -> str | None:
@@ -80,7 +82,7 @@ def story_title(days: pl.DataFrame) -> str | None:
 @view(router, "/follow/{story}", "days", "series", "events", "headlines")
 def follow(access: Access, story: int, since: Day = "", until: Day = "", title: Title = "") -> Page:
     """The running story that a story belongs to: its days, tone, attention and headlines, and the events it led."""
-    running, days = followed(access, story, since, until)
+    running, days = followed(access, story, since, until, "day")
     headlines = running.headlines.sort("published", "id", descending=True).select("id", *HEADLINE_COLUMNS)
     heading = title if title in headlines["title"] else story_title(days)
     page = Page({"days": days, "headlines": headlines}, {"story": story, "title": heading, "rivals": []})
@@ -88,9 +90,10 @@ def follow(access: Access, story: int, since: Day = "", until: Day = "", title: 
         return page
     calendar = replace(access.monitor.settings.method.calendar, window="day")
     series = page.tables["series"] = running.series(calendar)
-    chart = overlays.overlay(heading or "", overlays.of_story(series, "story"), calendar.step, None, [_STORY_KEY])
+    notes = [f"Source: Tonewatch. {_STORY_KEY}"]
+    chart = overlays.overlay(heading or "", overlays.of_story(series, "story"), calendar.step, None, notes)
     page.charts["story"] = chart._replace(numbers=series)
-    page.context |= {"card": chart.spec, "rows": chart.rows}
+    page.context |= {"card": chart.spec, "rows": chart.rows, "key": _STORY_KEY}
     with suppress(Pending):
         rivals = stories(access, str(days["day"][days["newsrooms"].arg_max() or 0])).tables["stories"]
         rivals = rivals.remove(pl.col("story").is_in(headlines["story"].implode())).head(_RIVALS)
@@ -110,12 +113,12 @@ def outlets(access: Access, topic: Name = "", since: Day = "", until: Day = "") 
         access.notes.append(EXPLORATORY)
     ranked = table.filter("ranked")
     widest = pl.max_horizontal(pl.col("lower", "upper").abs().max(), 0.1)
-    context = {
-        "groups": ranked.partition_by("group"),
-        "waiting": table.filter(~pl.col("ranked")),
-        "reach": ranked.select((widest * 20).ceil() / 20).item(),  # a round number, for the scale's ends
-    }
-    return Page({"outlets": table}, context)
+    reach = ranked.select((widest * 20).ceil() / 20).item()  # a round number, for the scale's ends
+    groups = {f"ranked {number}": rows for number, rows in enumerate(ranked.partition_by("group"), 1)}
+    chosen = {"Topic": topic, "From": since, "To": until}
+    scope = [" ".join(f"{label}: {value}." for label, value in chosen.items() if value), *access.notes]
+    context = {"groups": groups, "waiting": table.filter(~pl.col("ranked")), "reach": reach}
+    return Page({"outlets": table}, context, {name: outlet_chart(rows, reach, scope) for name, rows in groups.items()})
 
 
 def listed_alerts(access: StoreAccess) -> pl.DataFrame:

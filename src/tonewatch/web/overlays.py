@@ -30,8 +30,11 @@ def of_fit(fit: Fit) -> pl.DataFrame:
 
 
 def of_story(series: pl.DataFrame, name: str) -> pl.DataFrame:
-    """As `of_fit`, from `RunningStory.series`. Its attention is a count, and has no band."""
-    tone = series.with_columns(measure=pl.lit("tone"), value="tone").drop_nulls("value")
+    """As `of_fit`, from `RunningStory.series`. Its attention is a count, and has no band.
+
+    A tone of too few headlines for a band is left out, since it would look the surest of all.
+    """
+    tone = series.with_columns(measure=pl.lit("tone"), value="tone").drop_nulls("lower")
     no_band = pl.lit(None, pl.Float64)
     attention = series.with_columns(measure=pl.lit("attention"), value="attention", lower=no_band, upper=no_band)
     return pl.concat([tone, attention]).with_columns(topic=pl.lit(name)).select(_COLUMNS)
@@ -58,7 +61,7 @@ def overlay(
     axis = charts.TimeAxis(dated=True, windows=len(tips), days=len(tips) * step.days)
     names = rows["topic"].unique(maintain_order=True).to_list()
     measures = [measure for measure in _PANELS if measure in rows["measure"]]
-    specs = [_spec(axis, names, measure, has_legend=measure == measures[0] and len(names) > 1) for measure in measures]
+    specs = [_spec(axis, names, measure, is_first=measure == measures[0]) for measure in measures]
     spec = {name: value for name, value in specs[0].items() if name not in ("title", "padding")}
     spec["vconcat"] = [each["vconcat"][0] for each in specs]
     spec["resolve"] = {"scale": {"x": "shared", "color": "independent"}}
@@ -79,7 +82,7 @@ def _tips(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(tips).with_columns(measure=pl.lit(_TIP))
 
 
-def _spec(axis: charts.TimeAxis, names: list[str], measure: str, *, has_legend: bool) -> charts.Spec:
+def _spec(axis: charts.TimeAxis, names: list[str], measure: str, *, is_first: bool) -> charts.Spec:
     """`charts.overlay` of one measure, narrow enough for a phone, and answering as a topic's card does."""
     title, unit, height = _PANELS[measure]
     spec = charts.overlay(axis, names, title=title, unit=unit, is_share=measure == "attention", notes=[])
@@ -87,15 +90,16 @@ def _spec(axis: charts.TimeAxis, names: list[str], measure: str, *, has_legend: 
     plot["height"] = height
     plot["title"]["fontSize"] = 14
     layers = plot["layer"]
-    line = next(layer for layer in layers if layer["mark"]["type"] == "line")
+    _, line, *_ = layers  # over its band
     colour = line["encoding"]["color"]  # which the band shares
-    colour["legend"] = colour["legend"] | {"columns": 2, "labelLimit": 115} if has_legend else None
+    colour["legend"] = colour["legend"] | {"columns": 2, "labelLimit": 115} if is_first and len(names) > 1 else None
     dots = {"type": "circle", "size": 30 if axis.windows < 40 else 8, "opacity": 1}
-    layers.insert(layers.index(line) + 1, {"mark": dots, "encoding": line["encoding"]})
+    points = {"x": axis.x("middle"), "y": line["encoding"]["y"], "color": colour}
+    layers.insert(layers.index(line) + 1, {"mark": dots, "encoding": points})
     for layer in layers:
         layer["transform"] = [_only(measure), *layer.get("transform", [])]
     windows = {
-        "name": f"over_{measure}",  # by which report.js finds it
+        "name": "over_tone" if is_first else f"over_{measure}",  # report.js moves the keys along over_tone
         "transform": [_only(_TIP)],
         "mark": {"type": "rect", "color": charts.INK, "opacity": 0, "aria": False},
         "encoding": {**axis.whole_span(labelled=True), "tooltip": {"field": "tip"}},

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,9 +12,12 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from starlette.datastructures import ImmutableMultiDict
 
+from tonewatch.core.budget import spoken_duration
 from tonewatch.model.analysis import anomalies
 from tonewatch.report.html import environment
+from tonewatch.report.wording import window_label
 from tonewatch.stories import framing
+from tonewatch.tables.inputs import ALL
 from tonewatch.web.changes import MAX_UPLOAD_MB
 from tonewatch.web.site import Site
 
@@ -34,6 +38,14 @@ def link(path: str, asked: Mapping[str, Any] | None = None, /, **changes: Any) -
     return f"{path}?{query}" if query else path
 
 
+def series_title(topic: str) -> str:
+    return "All headlines" if topic == ALL else topic
+
+
+def window_title(window: date, noun: str) -> str:
+    return window_label(window) if noun == "day" else f"the {noun} of {window_label(window)}"
+
+
 def _story_address(story: int | None, title: str | None) -> str:
     """What follows /story/ or /follow/, so that the page opens under the headline that was clicked."""
     return link(str(story), title=title if len(title or "") <= _LONGEST_LINKED_TITLE else None)
@@ -46,6 +58,9 @@ def _with_story_addresses(events: pl.DataFrame) -> pl.DataFrame:
 
 _GLOBALS = {
     "link": link,
+    "spoken_duration": spoken_duration,
+    "series_title": series_title,
+    "window_title": window_title,
     "story_address": _story_address,
     "with_story_addresses": _with_story_addresses,
     "from_json": json.loads,

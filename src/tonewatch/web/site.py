@@ -30,6 +30,7 @@ class Site:
     activity: Activity | None = None  # of this server's own collector
     is_watched: bool = False
     zone: str = defaults.TIMEZONE
+    window: str = defaults.WINDOW
     topics: list[str] = field(default_factory=list)
     queries: list[Query] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
@@ -56,6 +57,7 @@ class Site:
         with _probing, suppress(OSError):  # the lock may be another user's
             self.is_watched = self.is_watched or is_watched(settings.db)
         self.zone = settings.timezone
+        self.window = settings.method.calendar.window
         self.groups = list(settings.groups)
         self.has_webhook = settings.webhook is not None
         self.queries = monitor.queries()

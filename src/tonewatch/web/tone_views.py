@@ -1,6 +1,7 @@
 """The views of an index: the overview, one topic, and any phrase's series."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from tonewatch.report import wording
 from tonewatch.report.events import numbered_events
 from tonewatch.web.access import Access, Pending, StoreAccess
 from tonewatch.web.index import Choice, Chosen
-from tonewatch.web.news_views import listed_alerts, stories
+from tonewatch.web.news_views import front_page, listed_alerts, stories
 from tonewatch.web.pages import Day, Name, Page, view
 
 router = APIRouter()
@@ -22,9 +23,9 @@ _LATEST = 5
 
 @view(router, "/", "series", "events", "changes", "marks", "alerts", "stories", "names", "headlines")
 def overview(access: Access, choice: Chosen, since: Day = "", until: Day = "") -> Page:
-    """What happened, every topic's series and changes, the tracked names and the latest alerts.
+    """What happened, every topic's series and changes, the top stories, the tracked names and the latest alerts.
 
-    Before there is a series, the top stories and the newest headlines.
+    Before there is a series, the newest headlines.
     """
     try:
         page = choice.shown(access, since, until)
@@ -33,6 +34,9 @@ def overview(access: Access, choice: Chosen, since: Day = "", until: Day = "") -
     else:
         with suppress(Pending):
             page.tables["names"] = _tracked_names(access, choice)
+        if not choice.group:  # stories are those of all outlets
+            with suppress(Pending):  # of what is clustered already, so that the overview never loads a model
+                _add_top_stories(page, access.read(("top stories", until), partial(front_page, day=until, budget=0)))
     page.tables["alerts"] = listed_alerts(access).head(_LATEST)
     return page
 
@@ -43,10 +47,13 @@ def _first_days(access: StoreAccess, reason: NotEnoughDataError) -> Page:
     if len(page.tables["headlines"]):  # else the page says how to begin
         access.notes.append(str(reason))
         with suppress(Pending):
-            front_page = stories(access)
-            page.tables["stories"] = front_page.tables["stories"].head(_LATEST)
-            page.context["day"] = front_page.context["day"]
+            _add_top_stories(page, stories(access))
     return page
+
+
+def _add_top_stories(page: Page, front: Page) -> None:
+    page.tables["stories"] = front.tables["stories"].head(_LATEST)
+    page.context["day"] = front.context["day"]
 
 
 def _tracked_names(access: StoreAccess, choice: Choice) -> pl.DataFrame:
@@ -70,7 +77,7 @@ def _tracked_names(access: StoreAccess, choice: Choice) -> pl.DataFrame:
 
 @view(router, "/topic", "series", "events", "changes", "headlines", "marks")
 def topic(access: Access, choice: Chosen, topic: Name = "", since: Day = "", until: Day = "") -> Page:
-    """One topic's tone, attention and events, and the scored headlines of the last window shown."""
+    """One topic's tone, attention and events, and the headlines of the last window shown."""
     page = choice.shown(access, since, until, topic=topic)
     index = page.context["index"]
     (name,) = page.context["shown_topics"]

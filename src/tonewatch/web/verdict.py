@@ -11,6 +11,8 @@ from tonewatch.report.numbers import percent
 from tonewatch.report.provenance import Provenance
 
 _NOMINAL = 0.8
+# With fewer, bands half as wide as they should be could pass.
+_FEWEST_FORECASTS = 20
 
 
 class Finding(NamedTuple):
@@ -55,6 +57,8 @@ def _calibration(fit: Fit, coverage: pl.DataFrame | None) -> Finding:
     chance = 2 * math.sqrt(_NOMINAL * (1 - _NOMINAL) / windows)
     if held < _NOMINAL - chance:
         return Finding(False, f"{text} That is too few, so the bands are likely too narrow.")
+    if windows < _FEWEST_FORECASTS:
+        return Finding(None, f"{text} Only {windows} could be forecast, and it takes {_FEWEST_FORECASTS} to tell.")
     if held > _NOMINAL + chance:
         return Finding(True, f"{text} That is more than promised, so the bands err on the wide side.")
     return Finding(True, f"{text} Over {windows:,} {noun}s, that is within chance of what they promise.")
@@ -71,6 +75,8 @@ def _variant(fit: Fit, comparison: pl.DataFrame | None) -> list[Finding]:
 
 
 def _sample(provenance: Provenance) -> list[Finding]:
+    if provenance.readers:
+        return [Finding(None, provenance.readers)]
     if provenance.scored is None or not provenance.articles:
         return []
     return [Finding(None, f"The index rests on {provenance.scored:,} scored articles of {provenance.articles:,}.")]

@@ -1,7 +1,7 @@
 """A running story across the days: its headlines, its tone and its share of the news."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 import polars as pl
@@ -67,14 +67,24 @@ class RunningStory:
         ).sort("window")
 
 
+def in_whole_windows(database: Database, calendar: Calendar, story: int, period: Period) -> Period:
+    """The period that is followed, widened so that a share of the news is never that of part of a window."""
+    since, until = _followed(stored_story(database, story)["published"].sort(), period)
+    return calendar.span(calendar.window_holding(since), calendar.window_holding(until - timedelta(seconds=1)))
+
+
+def _followed(published: pl.Series, period: Period) -> tuple[datetime, datetime]:
+    return period.since or published[0] - FOLLOWED, period.until or published[-1] + FOLLOWED
+
+
 def running_story(
     database: Database, settings: Settings, story: int, period: Period, budget: Budget, on_progress: OnProgress
 ) -> RunningStory:
     published = stored_story(database, story)["published"].sort()
-    shown = Period(period.since or published[0] - FOLLOWED, period.until or published[-1] + FOLLOWED)
-    assert shown.since and shown.until
+    since, until = _followed(published, period)
+    shown = Period(since, until)
     # The story's own days link it to the others, even where they are not shown.
-    searched = Period(min(shown.since, published[0]), max(shown.until, published[-1]))
+    searched = Period(min(since, published[0]), max(until, published[-1]))
     cluster_new(database, settings, searched, budget, on_progress)
 
     own = stored_story(database, story).with_columns(pl.col("story").fill_null(pl.col("id")))

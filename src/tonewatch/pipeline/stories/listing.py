@@ -92,12 +92,17 @@ def newest_headlines(database: Database, count: int) -> pl.DataFrame:
 
 
 def counted_headlines(database: Database, fit: "Fit", topic: str, day: Day | None) -> pl.DataFrame:
-    """`id, published, outlet, title, url, score` of those behind one window's reading, the newest first."""
+    """`id, published, outlet, title, url, score, estimated` of those behind one window's reading, the newest first.
+
+    Those that only the quick reader has read come last, and have no score.
+    """
     windows = fit.readings.windows["window"]
     position = fit.readings.position(day or fit.windows[-1])
     since, until = windows.slice(max(0, position - 1), 2)  # the first window is only ever the earlier of two
     parts = fit.explain(topic, "article", since, until).filter(earlier=int(position == 0))
     with database.transaction() as connection:
         rows = articles.details(connection, Period(), parts["article"])
-    scored = rows.join(parts.select(id="article", score="tone"), on="id")
-    return scored.sort("published", "id", descending=True).select("id", "published", "outlet", "title", "url", "score")
+    is_estimated = pl.col("estimated") > 0 if "estimated" in parts else pl.lit(False)
+    rows = rows.join(parts.select(id="article", score="tone", estimated=is_estimated), on="id")
+    ordered = rows.sort(~pl.col("estimated"), "published", "id", descending=True)
+    return ordered.select("id", "published", "outlet", "title", "url", "score", "estimated")

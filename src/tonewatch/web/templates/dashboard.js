@@ -8,7 +8,7 @@ const hasContent = document.getElementById("content").dataset.state === "ready";
 let isEditing = false;
 let isReading = false;
 addEventListener("input", () => (isEditing = true));
-addEventListener("keydown", (event) => (isReading ||= hasContent && event.key === "Tab"));
+addEventListener("keydown", () => (isReading ||= hasContent));
 addEventListener("click", (event) => (isReading ||= hasContent && Boolean(event.target.closest("summary, .chart"))));
 let isLeaving = false;
 addEventListener("beforeunload", () => (isLeaving = true));
