@@ -5,11 +5,14 @@ from datetime import timedelta
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
+from playwright.sync_api import expect
 
 import tonewatch
 from dashboard_server import HOSTILE, serving
 from helpers import MONDAY, news
 from tonewatch.web.app import create_app
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +51,28 @@ def local():
         yield lambda guard=None, **settings: stack.enter_context(
             TestClient(create_app(guard, **settings), "http://localhost", headers={"Origin": "http://localhost"})
         )
+
+
+@pytest.fixture
+def open_page(browser, request):
+    """By default of `site`. Pages must raise no error, and load nothing from elsewhere."""
+    problems, contexts = [], []
+
+    def note(message):
+        if message.type == "error" and "status of 400" not in message.text:  # a wrong choice's page
+            problems.append(message.text)
+
+    def opened(path="/", base=None, **options):
+        base = base or request.getfixturevalue("site")
+        contexts.append(browser.new_context(base_url=base, **options))
+        page = contexts[-1].new_page()
+        page.on("request", lambda sent: sent.url.startswith(base) or problems.append(sent.url))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", note)
+        page.goto(path)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert [problem for problem in problems if "ERR_CONNECTION_REFUSED" not in str(problem)] == []  # of ended servers

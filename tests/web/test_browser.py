@@ -4,31 +4,10 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from dashboard_server import serving
+import tonewatch
+from dashboard_server import serving, visit
 from feed_server import FeedServer, item, rss
 from helpers import cli, news
-
-expect.set_options(timeout=15_000)
-
-
-@pytest.fixture
-def open_page(browser, site):
-    """Pages must raise no error, and load nothing from elsewhere."""
-    problems, contexts = [], []
-
-    def opened(path="/", base=site, **options):
-        contexts.append(browser.new_context(base_url=base, **options))
-        page = contexts[-1].new_page()
-        page.on("request", lambda request: request.url.startswith(base) or problems.append(request.url))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.goto(path)
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert problems == []
 
 
 def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(open_page):
@@ -44,6 +23,7 @@ def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(ope
     page.get_by_role("textbox", name="From").fill("2024-02-01")
     page.get_by_role("button", name="Show").click()
     expect(page.locator("h1")).to_have_text("Tone by month")
+    expect(page.locator("#stories h2")).to_have_text("The top stories of 24 Mar 2024")
     expect(page.locator(".chart .mark-symbol").first.locator("path")).to_have_count(2)
     again = open_page(page.url)
     with again.expect_download() as download:
@@ -55,7 +35,7 @@ def test_the_overview_switches_to_real_time_and_downloads_the_range_it_shows(ope
 def test_a_window_leads_to_its_stories_and_a_story_to_its_headlines(open_page):
     page = open_page()
     page.locator(".chart .mark-rect.role-mark").nth(2).locator("path").nth(10).click()
-    expect(page.locator("h1")).to_have_text("all: the week of 11 Mar 2024")
+    expect(page.locator("h1")).to_have_text("All headlines: the week of 11 Mar 2024")
     expect(page.locator("#stories li").first).to_contain_text("\u2212")
     page.locator("#stories .headline").first.click()
     expect(page.locator(".rows li")).to_have_count(4)
@@ -145,10 +125,10 @@ def test_method_has_the_audit_the_checks_and_the_figures(open_page):
 
 def test_every_page_fits_a_phone_and_follows_the_dark_scheme(open_page):
     page = open_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
-    paths = "/window /search?q=bad /stories /story/1 /follow/1 /outlets /sources /alerts /method /"
+    paths = "/window /search?q=bad /stories /story/1 /follow/1 /outlets /sources /alerts /method /topic"
+    paths += " /compare?q=bad&story=1 /names?name=superb /topics /groups /webhook /"
     for path in paths.split():
-        page.goto(path)
-        expect(page.locator(".chart:not(:has(svg))")).to_have_count(0)
+        visit(page, path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 28)")
     expect(page.locator(".mark-line path")).to_have_attribute("stroke", "#6db3f7")
@@ -165,3 +145,101 @@ def test_no_store_and_a_first_day_say_what_to_do(open_page):
         page.reload()
         expect(page.locator(".stories li")).to_have_count(5)
         expect(page.locator("main")).to_contain_text("What is still to come")
+
+
+def test_a_wrong_choice_is_explained_beside_its_form_and_real_time_keeps_what_was_typed(open_page):
+    page = open_page("/topic")
+    page.get_by_role("textbox", name="From").fill("2024-03-01")
+    page.get_by_role("textbox", name="To").fill("2024-02-01")
+    page.get_by_label("Real time").check()
+    expect(page.get_by_role("alert")).to_contain_text("before it begins")
+    expect(page.get_by_role("textbox", name="From")).to_have_value("2024-03-01")
+    page.get_by_role("textbox", name="To").fill("2024-03-20")
+    page.get_by_role("button", name="Show").click()
+    expect(page.locator(".chart .mark-line path")).to_have_count(2)
+
+
+def test_names_and_a_running_story_are_compared_and_the_picture_downloads(open_page):
+    page = open_page("/alerts")
+    visit(page, "/follow/1")
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_label("Praise").check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator(".role-legend-label")).to_have_count(3)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="PNG of comparison").click()
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_tap_and_the_arrow_keys_read_out_a_window(open_page):
+    page = open_page(viewport={"width": 360, "height": 700}, has_touch=True)
+    visit(page, "/")
+    page.locator(".over_tone_marks path").nth(10).tap()
+    expect(page.locator(".readout")).to_contain_text(["smoothed tone"])
+    page.locator(".chart").press("ArrowLeft")
+    page.get_by_role("link", name="The stories behind it").tap()
+    expect(page.locator("h1")).to_contain_text("the week of 4 Mar 2024")
+
+    visit(page, "/compare?topic=all&q=Praise")
+    expect(page.locator(".over_tone_marks path")).to_have_count(12)
+    page.locator(".chart").press("End")
+    expect(page.locator(".readout")).to_contain_text("Praise, attention")
+
+
+# The text of each element that falls short of WCAG's 4.5 to 1 against what lies behind it.
+FAINT_TEXT = """(elements) => {
+  const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
+  const linear = (value) => (value <= 10 ? value / 3294 : (value / 269 + 0.0521) ** 2.4);
+  const luminance = ([red, green, blue]) => 0.2126 * linear(red) + 0.7152 * linear(green) + 0.0722 * linear(blue);
+  const behind = (element) => {
+    const colour = channels(getComputedStyle(element).backgroundColor);
+    return colour[3] === 0 ? behind(element.parentElement) : colour;
+  };
+  const contrast = (element) => {
+    const style = getComputedStyle(element);
+    const ink = channels(element instanceof SVGElement ? style.fill : style.color);
+    const [dark, light] = [ink, behind(element)].map(luminance).sort((one, other) => one - other);
+    return (light + 0.05) / (dark + 0.05);
+  };
+  return elements.filter((each) => each.textContent.trim() && contrast(each) < 4.5).map((each) => each.textContent);
+}"""
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_all_text_stands_out_from_its_background(open_page, scheme):
+    page = open_page("/alerts", color_scheme=scheme)
+    for path in ("/", "/search?q=Praise", "/compare?topic=all&q=Praise&story=1", "/follow/1", "/method"):
+        visit(page, path)
+        assert page.locator(".chart text").count() > 10
+        assert page.locator(".chart text, main :is(p, a, span, td, button)").evaluate_all(FAINT_TEXT) == [], path
+    label = page.locator(".role-legend-label text").first
+    label.evaluate("(text) => (text.style.fill = '#808080')")
+    assert label.evaluate_all(FAINT_TEXT)  # the check can fail
+
+
+def test_right_to_left_text_runs_its_own_way_and_leaves_its_line_in_order(open_page):
+    outlet = "\u05d4\u05d0\u05e8\u05e5"
+    rows = news(days=15, per_day=2).with_columns(
+        outlet=pl.col("outlet").replace("Courier", outlet), title=f"{outlet} " + pl.col("title")
+    )
+    with tonewatch.Monitor(tone_model="words", language="any") as monitor:
+        monitor.run(rows)
+    with serving() as address:
+        page = open_page("/alerts", base=address)
+        visit(page, "/topic")
+        row = page.locator("#headlines li", has=page.locator("bdi", has_text=outlet)).first
+        expect(row.locator(".headline")).to_have_css("direction", "rtl")
+        name, link = (row.locator(part).bounding_box() for part in ("bdi", ".soft a"))
+        assert name["x"] == row.locator(".soft").bounding_box()["x"] < link["x"]
+
+
+def test_search_on_postgresql(open_page, postgres, store):
+    url = postgres.new_database()
+    with tonewatch.Monitor(store) as monitor:
+        monitor.copy_to(url)
+        matches = len(monitor.matches("supe* NOT crisis"))
+    with serving("--db", url) as address:
+        page = open_page("/search", base=address)
+        page.get_by_label("Phrase").press_sequentially("supe* NOT crisis\n")
+        expect(page.locator(".pager")).to_contain_text(f"{matches} in all")
+        expect(page.locator(".chart .mark-line path")).to_have_count(2)
