@@ -128,8 +128,8 @@ def test_the_default_models_find_the_crash_in_the_tutorial(monkeypatch):
     command(blocks("tutorial.md", "console")[0][1].splitlines()[0].removeprefix("$ "))
     series = table("economy/series.csv")
     assert series.filter(pl.col("window") < CRASH)["mean"].min() - level(series, CRASH) > 0.1
-    on_markets = Monitor().export("articles").select(pl.col("title").str.contains(MARKETS), "economy")
-    assert (on_markets["title"] == (on_markets["economy"] > 0.25)).mean() > 0.9
+    on_markets = Monitor().export("scores").select(pl.col("title").str.contains(MARKETS), "weight")
+    assert (on_markets["title"] == (on_markets["weight"] > 0.25)).mean() > 0.9
 
 
 @pytest.mark.slow
