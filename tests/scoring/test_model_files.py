@@ -15,7 +15,7 @@ import tonewatch
 from tonewatch.scoring import hardware, hub
 from tonewatch.scoring.embedder import Embedder
 from tonewatch.scoring.int8 import deberta as int8
-from tonewatch.scoring.int8 import layers
+from tonewatch.scoring.int8 import products
 from tonewatch.scoring.network import Network
 from tonewatch.scoring.questions import MULTILINGUAL_STORY_MODEL, STORY_MODEL
 
@@ -147,22 +147,31 @@ def tiny_deberta(tmp_path_factory):
     return Network(hub.locate(str(tiny_models.entailment_deberta(tmp_path_factory.mktemp("deberta")))), "cpu", "fp32")
 
 
-@pytest.mark.parametrize("is_quick", [True, False])
-def test_8_bits_are_used_only_if_their_product_is_timed_as_faster(monkeypatch, tiny_deberta, is_quick):
+@pytest.mark.parametrize(("is_quick", "is_right"), [(True, True), (False, True), (True, False)])
+def test_8_bits_are_used_only_if_their_product_is_right_and_faster(monkeypatch, tiny_deberta, is_quick, is_right):
     def product(values, weight):
         for _ in range(0 if is_quick else 10):
             values.float() @ weight.float()
+        return torch.tensor(127 * 127 * len(weight) if is_right else 2**15)
 
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx_vnni": True})
     monkeypatch.setattr(torch, "_int_mm", product)
-    monkeypatch.setattr(layers, "_wins_trial", layers._wins_trial.__wrapped__)
-    assert int8.is_faster(tiny_deberta.forward, CPU) == is_quick
+    monkeypatch.setattr(products, "_wins_trial", products._wins_trial.__wrapped__)
+    assert int8.is_faster(tiny_deberta.forward, CPU) == (is_quick and is_right)
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 processor")
+@pytest.mark.parametrize("kind", [products.WithAvx2, products.WithVnni])
+def test_8_bit_products_are_exact(kind):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(-127, 128, (37, 192), dtype=np.int8)
+    weight = rng.integers(-63, 64, (80, 192), dtype=np.int8)
+    np.testing.assert_array_equal(kind(weight)(rows), rows.astype(int) @ weight.T.astype(int))
 
 
 @pytest.mark.slow
 def test_8_bits_give_nearly_the_exact_logits(monkeypatch, tiny_deberta):
     monkeypatch.setattr(int8, "is_faster", lambda *_: True)
-    monkeypatch.setattr(torch, "_int_mm", lambda values, weight: values.int() @ weight.int())
     texts = [
         f"{plain} {word} {number}" for number, word in enumerate(tiny_models.POSITIVE) for plain in tiny_models.PLAIN
     ]

@@ -58,10 +58,9 @@ def test_embeddings_are_the_librarys(monkeypatch):
     np.testing.assert_allclose(Embedder(files, "cpu", "fp32").embed(texts), expected, atol=1e-5)
     assert (Embedder(files, "cpu", "auto").embed(texts) * expected).sum(axis=1).min() > 0.995
 
-    # Forced on, with a product that needs no special processor. One text is longer than a block of keys.
+    # Forced on. One text is longer than a block of keys.
     texts.append(" ".join(EVENTS[0] * 3))
     monkeypatch.setattr(bert, "is_faster", lambda _: True)
-    monkeypatch.setattr(torch, "_int_mm", lambda values, weight: values.int() @ weight.int())
     embedder = Embedder(files, "cpu", "auto")
     similarity = (embedder.embed(texts, rounded=True) * embedder.embed(texts)).sum(axis=1)
     assert isinstance(embedder._fastest, bert.Int8Bert) and similarity.min() > 0.995

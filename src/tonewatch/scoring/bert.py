@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, pad, scaled_dot_product_attention
 
-from tonewatch.scoring.hardware import batch_tokens, batches
+from tonewatch.scoring.hardware import by_length
 from tonewatch.scoring.linear import ROW_MULTIPLE, linear
 
 _PADDING = -1
@@ -62,13 +62,16 @@ class FastBert:
     def __call__(self, tokens: Sequence[Sequence[int]]) -> NDArray[np.float32]:
         """A vector for each text, of any length."""
         device = self.words.device
-        vectors = np.empty((len(tokens), self.width), np.float32)
-        for rows in batches(np.array([len(ids) for ids in tokens]), batch_tokens(device)):
+        if not tokens:
+            return np.empty((0, self.width), np.float32)
+
+        @torch.inference_mode()
+        def forward(rows: list[int]) -> NDArray[np.float32]:
             longest = len(tokens[rows[-1]])
             ids = np.array([[*tokens[row], *[_PADDING] * (longest - len(tokens[row]))] for row in rows])
-            with torch.inference_mode():
-                vectors[rows] = self._forward(torch.from_numpy(ids).to(device)).cpu().numpy()
-        return vectors
+            return self._forward(torch.from_numpy(ids).to(device)).cpu().numpy()
+
+        return by_length(forward, np.array([len(ids) for ids in tokens]), device)
 
     def sum_of_words(self, tokens: Sequence[Sequence[int]]) -> NDArray[np.float32]:
         """For each text, without the marks at its two ends."""

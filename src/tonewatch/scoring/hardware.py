@@ -2,7 +2,10 @@
 
 import timeit
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,8 +13,11 @@ from numpy.typing import NDArray
 
 from tonewatch.core.errors import ModelError, TonewatchWarning
 
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
 # Tokens in a batch, padding included. A CPU is fastest when a batch stays in its cache.
-CPU_BATCH = 1024
+CPU_BATCH = 512
 GPU_BATCH = 16_384
 # No token is longer, so nothing that would be kept is cut before tokenising.
 CHARACTERS_PER_TOKEN = 32
@@ -66,14 +72,40 @@ def _has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+@contextmanager
+def _one_core_each() -> Iterator[int]:
+    """PyTorch keeps each step on one core. Yields the number of cores that it had."""
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield cores
+    finally:
+        torch.set_num_threads(cores)
+
+
 @torch.inference_mode()
 def best_seconds(work: Callable[[], object]) -> float:
     """Of several runs, since the first builds a kernel and any may be interrupted."""
-    return min(timeit.repeat(work, number=1, repeat=8))
+    with _one_core_each():
+        return min(timeit.repeat(work, number=1, repeat=8))
 
 
-def batch_tokens(device: torch.device) -> int:
-    return CPU_BATCH if device.type == "cpu" else GPU_BATCH
+def on_each_core(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
+    """Each core takes whole batches. Cores that share every small step wait for each other, most on a busy machine."""
+    if torch.get_num_threads() == 1 or len(batches) == 1:
+        return list(map(work, batches))
+    with _one_core_each() as cores, ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        return list(pool.map(work, batches))
+
+
+def by_length(
+    forward: Callable[[list[int]], NDArray[np.float32]], lengths: NDArray[np.integer], device: torch.device
+) -> NDArray[np.float32]:
+    """A row for each of these texts, from `forward` on batches of their positions."""
+    on_cpu = device.type == "cpu"
+    parts = list(batches(lengths, CPU_BATCH if on_cpu else GPU_BATCH))
+    results = on_each_core(forward, parts) if on_cpu else list(map(forward, parts))
+    return np.concatenate(results)[np.argsort(np.concatenate(parts))]
 
 
 def batches(lengths: NDArray[np.integer], tokens: int) -> Iterator[list[int]]:

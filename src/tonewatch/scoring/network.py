@@ -12,7 +12,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_SEQUENCE_CLASSIFICA
 
 from tonewatch.core.errors import ModelError
 from tonewatch.scoring import deberta
-from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, batch_tokens, batches, choose_device, choose_precision
+from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, by_length, choose_device, choose_precision
 from tonewatch.scoring.linear import pack_layers
 from tonewatch.scoring.model_files import ModelFiles
 
@@ -42,9 +42,8 @@ class Network:
 
     def logits(self, texts: Sequence[str], hypotheses: Sequence[str] | None = None) -> NDArray[np.float64]:
         """A row per text, in order. Only the text is ever cut, never its hypothesis."""
-        logits = np.empty((len(texts), self.outputs))
         if not texts:
-            return logits
+            return np.empty((0, self.outputs))
         encoded = self.tokenizer(
             [text[: self.max_tokens * CHARACTERS_PER_TOKEN] for text in texts],
             list(hypotheses) if hypotheses else None,
@@ -53,13 +52,14 @@ class Network:
         )
         if self.rounded:
             return self.rounded(encoded["input_ids"])
-        lengths = np.array([len(ids) for ids in encoded["input_ids"]])
-        for rows in batches(lengths, batch_tokens(self.device)):
+
+        @torch.inference_mode()
+        def forward(rows: list[int]) -> NDArray[np.float32]:
             padded = self.tokenizer.pad({name: [values[row] for row in rows] for name, values in encoded.items()})
             inputs = {name: torch.tensor(values, device=self.device) for name, values in padded.items()}
-            with torch.inference_mode():
-                logits[rows] = self.forward(**inputs).float().cpu().numpy()
-        return logits
+            return self.forward(**inputs).float().cpu().numpy()
+
+        return by_length(forward, np.array([len(ids) for ids in encoded["input_ids"]]), self.device).astype(float)
 
     def calibrate(self, texts: Sequence[str], hypotheses: Sequence[str]) -> bytes | None:
         """What `in_8_bits` needs, or None where that would be no faster."""

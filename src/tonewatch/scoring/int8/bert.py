@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from tonewatch.scoring.bert import FastBert, Layer
-from tonewatch.scoring.int8 import kernels, layers
+from tonewatch.scoring.int8 import kernels, layers, products
 from tonewatch.scoring.int8.kernels import Floats, Indices
 from tonewatch.scoring.int8.layers import AfterAttention, Linear, Norm, Tokens, floats
 
@@ -15,7 +15,7 @@ OUTLIERS = 8
 
 def is_faster(exact: FastBert) -> bool:
     suits = exact.width == exact.heads * kernels.SMALL_HEAD
-    return suits and layers.gains_by_8_bits(exact.words.device, exact.words.dtype)
+    return suits and products.gains_by_8_bits(exact.words.device, exact.words.dtype)
 
 
 class _Layer:

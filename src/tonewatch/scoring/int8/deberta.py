@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from tonewatch.scoring.deberta import FastDeberta, Layer
-from tonewatch.scoring.int8 import kernels, layers
+from tonewatch.scoring.int8 import kernels, layers, products
 from tonewatch.scoring.int8.kernels import Floats, Indices
 from tonewatch.scoring.int8.layers import AfterAttention, Linear, Norm, Tokens, floats, weight_and_bias
 
@@ -17,7 +17,7 @@ OUTLIERS = 32
 
 def is_faster(network: FastDeberta, device: torch.device) -> bool:
     suits = network.packable and network.head_size == kernels.HEAD
-    return suits and layers.gains_by_8_bits(device, network.classifier.weight.dtype)
+    return suits and products.gains_by_8_bits(device, network.classifier.weight.dtype)
 
 
 def linears_of(exact: FastDeberta) -> list[nn.Module]:

@@ -1,6 +1,6 @@
 """Everything between the matrix products, one pass over each token's row at a time.
 
-A token's result never depends on its batch, so every machine and batch size gives the same score.
+A token's result never depends on its batch, so every batch size gives the same score.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tonewatch.core.compiled import cached
 
 Floats = NDArray[np.float32]
-Sums = NDArray[np.int32]
+Sums = NDArray[np.int32 | np.float32]  # whole numbers, either way
 Bytes = NDArray[np.int8]
 Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -7,42 +7,21 @@ rest; each token has its own step; and the feed-forward layer's few channels wit
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tonewatch.scoring.hardware import best_seconds
-from tonewatch.scoring.int8 import kernels
+from tonewatch.scoring.hardware import on_each_core
+from tonewatch.scoring.int8 import kernels, products
 from tonewatch.scoring.int8.kernels import Bytes, Floats, Sums
-from tonewatch.scoring.linear import TRIAL_ROWS, TRIAL_WIDTH, linear, weights_of
+from tonewatch.scoring.linear import weights_of
 
 Tokens = Sequence[Sequence[int]]
 
 BATCH_TOKENS = 512
 LINEARS_PER_LAYER = 4
-
-
-def gains_by_8_bits(device: torch.device, dtype: torch.dtype) -> bool:
-    """Whether they beat this precision on this processor."""
-    features = torch.cpu.get_capabilities()
-    # Without VNNI, 8-bit sums can overflow.
-    has_vnni = features.get("avx512_vnni") or features.get("avx_vnni")
-    return bool(device.type == "cpu" and has_vnni and hasattr(torch, "_int_mm") and _wins_trial(dtype))
-
-
-@cache
-def _wins_trial(dtype: torch.dtype) -> bool:
-    """On some processors with VNNI, PyTorch's 8-bit product is a plain loop, many times slower than none."""
-    values = torch.ones(TRIAL_ROWS, TRIAL_WIDTH, dtype=dtype)
-    weight = torch.ones(TRIAL_WIDTH, TRIAL_WIDTH, dtype=dtype)
-    plain = linear(weight, bias=weight[0])
-    rounded_values = values.to(torch.int8)
-    rounded_weight = weight.to(torch.int8).T
-    return best_seconds(lambda: torch._int_mm(rounded_values, rounded_weight)) < best_seconds(lambda: plain(values))
 
 
 def calibrate(linears: Sequence[nn.Module], run: Callable[[], object]) -> Floats:
@@ -74,18 +53,14 @@ def by_layer(linears: Sequence[nn.Module], calibration: Floats) -> list[list[Flo
 
 
 def in_batches(forward: Callable[[Tokens], Floats], tokens: Tokens) -> Floats:
-    """Each core takes whole batches, which beats sharing every small step among them."""
+    """Texts lie end to end, in batches of equal size, as many for each core."""
     threads = torch.get_num_threads()
     ends = np.cumsum([len(ids) for ids in tokens])
     batches_per_thread = math.ceil(ends[-1] / (threads * BATCH_TOKENS))
     even_cuts = np.linspace(0, ends[-1], threads * batches_per_thread + 1)
     edges = np.unique(np.searchsorted(ends, even_cuts, "right"))
     batches = [tokens[start:end] for start, end in itertools.pairwise(edges)]
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return np.concatenate(list(pool.map(forward, batches)))
-    finally:
-        torch.set_num_threads(threads)
+    return np.concatenate(on_each_core(forward, batches))
 
 
 def floats(values: Tensor) -> Floats:
@@ -134,8 +109,9 @@ class Linear:
         squares_before = (weight**2).sum()
         kernels.spread_out(weight)
         weight /= np.rint((weight**2).sum() / squares_before)
-        self.scale = np.abs(weight).max(axis=1).clip(min=1e-12) / 127
-        self.weight = torch.from_numpy(np.rint(weight / self.scale[:, None]).astype(np.int8)).T
+        multiplier = products.multiplier()
+        self.scale = np.abs(weight).max(axis=1).clip(min=1e-12) / multiplier.largest_weight
+        self.times_weight = multiplier(np.rint(weight / self.scale[:, None]).astype(np.int8))
 
     def __call__(self, values: Floats) -> Product:
         rounded = np.empty(values.shape, np.int8)
@@ -144,8 +120,7 @@ class Linear:
         return self.multiply(rounded, steps)
 
     def multiply(self, rounded: Bytes, steps: Floats) -> Product:
-        sums = torch._int_mm(torch.from_numpy(rounded), self.weight).numpy()
-        return Product(sums, steps, self.scale, self.bias)
+        return Product(self.times_weight(rounded), steps, self.scale, self.bias)
 
 
 class AfterAttention(NamedTuple):
