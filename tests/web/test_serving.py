@@ -3,14 +3,16 @@
 import json
 import shutil
 from datetime import timedelta
+from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 from dashboard_server import behind_nginx, server_process, serving, until, visit
 from feed_server import FeedServer, item, rss
-from helpers import MONDAY, news
+from helpers import MONDAY, cli, news
 from tonewatch.pipeline.publish.watching import is_watched
 
 TOKEN = "a-long-enough-secret"
@@ -84,6 +86,19 @@ def test_the_collector_ends_with_a_server_that_is_killed():
         until(lambda: is_watched("tonewatch.db"))
         server.kill()
     assert until(lambda: not is_watched("tonewatch.db"))
+
+
+@pytest.mark.slow
+def test_a_typo_in_the_settings_is_named_on_the_pages_and_stops_no_polling():
+    with FeedServer() as feeds:
+        cli("add", feeds.serve("/feed", rss(item("Markets soar", date=None))))
+        with serving("--watch", "--every", "1s", *WORD_LIST) as address:
+            until(lambda: len(feeds.requests["/feed"]) > 1)
+            Path("tonewatch.toml").write_text('windw = "day"')
+            until(lambda: "last round failed" in httpx.get(address, trust_env=False).text)
+            assert "in tonewatch.toml" in httpx.get(address, trust_env=False).text
+            polls = len(feeds.requests["/feed"])
+            assert until(lambda: len(feeds.requests["/feed"]) > polls + 1)
 
 
 def test_a_proxy_s_visitors_can_look_but_not_change(open_page, site):

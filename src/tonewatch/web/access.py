@@ -17,7 +17,7 @@ from tonewatch.web.cache import Cache, Job
 
 Value = TypeVar("Value")
 
-PATIENCE_SECONDS = 0.4
+PATIENCE_SECONDS = 0.25
 # Of scoring, clustering and refitting. Each further round is twice as long, so even a slow start gets somewhere.
 WORK_SECONDS = 10.0
 LONGEST_WORK_SECONDS = 80.0

@@ -1,6 +1,7 @@
 """The view of one window's move, split by story and by outlet."""
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -11,13 +12,20 @@ from tonewatch.core.errors import InputError, NotEnoughDataError
 from tonewatch.model.fit import Fit
 from tonewatch.monitor import Monitor
 from tonewatch.report.wording import change_sentence, signed
-from tonewatch.web.access import Access
+from tonewatch.web.access import Access, Pending
 from tonewatch.web.index import Chosen
 from tonewatch.web.pages import Day, Name, Page, view
 from tonewatch.web.rendering import window_title
 from tonewatch.web.tone_views import Phrase
 
 router = APIRouter()
+
+
+@dataclass(frozen=True, eq=False)
+class _Move:
+    fit: Fit
+    change: pl.DataFrame  # of one row
+    outlets: pl.DataFrame
 
 
 @view(router, "/window", "stories", "outlets", "change")
@@ -31,19 +39,21 @@ def window(access: Access, choice: Chosen, topic: Name = "", day: Day = "", q: P
     position = index.fit.readings.position(day) if day else len(windows) - 1
     since, until = windows.slice(max(0, position - 1), 2)  # the first window has only a move out of it
 
-    def split(monitor: Monitor, **limit: Any) -> dict[str, pl.DataFrame]:
+    def find_move(monitor: Monitor) -> _Move:
         if choice.realtime:
             fit, change = _real_time_move(monitor, choice.view(q), topic, since, until)
         else:
             fit, change = index.fit, index.change(since, until).filter(topic=topic)
-        move = change["change"][0]
-        return {
-            "stories": _summing_to(move, monitor.explain(fit, topic, "story", since, until, **limit)),
-            "outlets": _summing_to(move, monitor.explain(fit, topic, "outlet", since, until)),
-            "change": change,
-        }
+        return _Move(fit, change, _summing_to(change, monitor.explain(fit, topic, "outlet", since, until)))
 
-    tables = access.work(("window", choice, q, topic, until), split, index.made, **choice.settings)
+    def by_story(monitor: Monitor, **limit: Any) -> pl.DataFrame:
+        return _summing_to(found.change, monitor.explain(found.fit, topic, "story", since, until, **limit))
+
+    key = choice, q, topic, until
+    found = access.read(("move", *key), find_move, index.made, **choice.settings)
+    tables = {"outlets": found.outlets, "change": found.change}
+    with suppress(Pending):  # the rest need not wait for the clustering
+        tables["stories"] = access.work(("move by story", *key), by_story, found, **choice.settings)
     move = tables["change"].row(0, named=True)
     context = {
         "index": index,
@@ -77,9 +87,9 @@ def _real_time_move(
     return fits[1], pl.DataFrame([change | {"change": after - before}])
 
 
-def _summing_to(move: float, parts: pl.DataFrame) -> pl.DataFrame:
+def _summing_to(change: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     """The last row is whatever the parts leave unexplained."""
-    rest = move - float(parts["contribution"][:-1].sum())
+    rest = change["change"][0] - float(parts["contribution"][:-1].sum())
     return parts.with_columns(parts["contribution"].clone().scatter(len(parts) - 1, rest))
 
 
