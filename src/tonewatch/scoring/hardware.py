@@ -1,10 +1,12 @@
 """The device, the precision and the batches that suit this machine."""
 
+import math
 import timeit
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -94,17 +96,27 @@ def on_each_core(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> l
     """Each core takes whole batches. Cores that share every small step wait for each other, most on a busy machine."""
     if torch.get_num_threads() == 1 or len(batches) == 1:
         return list(map(work, batches))
-    with _one_core_each() as cores, ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        return list(pool.map(work, batches))
+    with _one_core_each() as cores:
+        return list(_pool(cores).map(work, batches))
+
+
+@cache
+def _pool(cores: int) -> ThreadPoolExecutor:
+    """It lasts, since each thread keeps its own kernels and its own heap."""
+    return ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
 
 
 def by_length(
     forward: Callable[[list[int]], NDArray[np.float32]], lengths: NDArray[np.integer], device: torch.device
 ) -> NDArray[np.float32]:
     """A row for each of these texts, from `forward` on batches of their positions."""
-    on_cpu = device.type == "cpu"
-    parts = list(batches(lengths, CPU_BATCH if on_cpu else GPU_BATCH))
-    results = on_each_core(forward, parts) if on_cpu else list(map(forward, parts))
+    if device.type == "cpu":
+        a_core = int(lengths.max()) * math.ceil(len(lengths) / torch.get_num_threads())
+        parts = list(batches(lengths, min(CPU_BATCH, a_core)))
+        results = on_each_core(forward, parts)
+    else:
+        parts = list(batches(lengths, GPU_BATCH))
+        results = list(map(forward, parts))
     return np.concatenate(results)[np.argsort(np.concatenate(parts))]
 
 
