@@ -1,8 +1,10 @@
 """What every page knows beside its own view: what is set up, and whether news is being collected."""
 
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from threading import Lock
 from zoneinfo import ZoneInfo
 
@@ -18,6 +20,8 @@ from tonewatch.store.search import Query
 
 # Without a watcher, an hourly `tonewatch run` may still be collecting.
 _LONGEST_PAUSE = timedelta(hours=2)
+# A watcher and tonewatch.toml come and go without a change to the store.
+_LIFE_SECONDS = 5
 _probing = Lock()  # else one request would take another's probe for a watcher
 
 
@@ -25,8 +29,8 @@ _probing = Lock()  # else one request would take another's probe for a watcher
 class Site:
     """All is empty while there is no store, or it cannot be read."""
 
-    why_no_changes: str | None
-    is_public: bool
+    why_no_changes: str | None = None
+    is_public: bool = False
     activity: Activity | None = None  # of this server's own collector
     is_watched: bool = False
     zone: str = defaults.TIMEZONE
@@ -41,27 +45,16 @@ class Site:
     @classmethod
     def of(cls, request: Request) -> "Site":
         state = request.app.state
-        site = cls(state.guard.why_no_changes(request), state.guard.read_only)
+        site = cls()
+        with suppress(TonewatchError):  # the view will say what is wrong
+            monitor = state.store.monitor()
+            site = replace(_stored(monitor, monitor.version(), time.monotonic() // _LIFE_SECONDS))
+        site.why_no_changes = state.guard.why_no_changes(request)
+        site.is_public = state.guard.read_only
         if state.collector:
             site.activity = state.collector.activity
-            site.is_watched = state.collector.is_alive
-        with suppress(TonewatchError):  # the view will say what is wrong
-            site._read(state.store.monitor())
+            site.is_watched |= state.collector.is_alive
         return site
-
-    def _read(self, monitor: Monitor) -> None:
-        sources = monitor.sources.all()
-        self.sources = [source for source in sources if source.kind != "file" and source.status == "active"]
-        self.has_sources = bool(sources)
-        settings = monitor.settings
-        with _probing, suppress(OSError):  # the lock may be another user's
-            self.is_watched = self.is_watched or is_watched(settings.db)
-        self.zone = settings.timezone
-        self.window = settings.method.calendar.window
-        self.groups = list(settings.groups)
-        self.has_webhook = settings.webhook is not None
-        self.queries = monitor.queries()
-        self.topics = monitor.topics()
 
     @property
     def may_change(self) -> bool:
@@ -89,3 +82,23 @@ class Site:
         """In the zone of the windows, so that a headline's time agrees with its day."""
         local = moment.astimezone(ZoneInfo(self.zone))
         return f"{local.day} {local:%b %Y, %H:%M %Z}"
+
+
+@lru_cache(maxsize=1)
+def _stored(monitor: Monitor, *_: object) -> Site:
+    """It costs as much as the rest of a page, so it is read again only when the other arguments change."""
+    settings = monitor.settings
+    sources = monitor.sources.all()
+    site = Site(
+        zone=settings.timezone,
+        window=settings.method.calendar.window,
+        topics=monitor.topics(),
+        queries=monitor.queries(),
+        groups=list(settings.groups),
+        sources=[source for source in sources if source.kind != "file" and source.status == "active"],
+        has_sources=bool(sources),
+        has_webhook=settings.webhook is not None,
+    )
+    with _probing, suppress(OSError):  # the lock may be another user's
+        site.is_watched = is_watched(settings.db)
+    return site
