@@ -1,11 +1,10 @@
 """A fitted index."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -14,13 +13,13 @@ from tonewatch.core.calendar import Day, parse_day
 from tonewatch.core.compiled import Array, in_threads
 from tonewatch.core.errors import InputError
 from tonewatch.model.adjust.copies import earliest_first
-from tonewatch.model.adjust.sums import is_counted
+from tonewatch.model.adjust.sums import is_counted, is_relevant
 from tonewatch.model.analysis import changes, periods
 from tonewatch.model.analysis.comparison import leads_and_lags, on_windows, tracking
 from tonewatch.model.analysis.episodes import episode_table
 from tonewatch.model.analysis.measures import VALUE_COLUMNS, Measure, product_summary, standardised
 from tonewatch.model.analysis.movement import STRONG_EVIDENCE, bayes_factors
-from tonewatch.model.analysis.naming import leading_headline
+from tonewatch.model.analysis.naming import HeadlineSearch, episode_headlines
 from tonewatch.model.inference.diagnostics import mean_and_band
 from tonewatch.model.inference.posterior import GOOD_ESS, GOOD_RHAT, HYPERPARAMETERS, TOPIC_PARAMETERS, Posterior
 from tonewatch.model.inference.sampler import sample
@@ -39,16 +38,6 @@ _REALTIME_TONE = ("realtime_mean", "realtime_lower", "realtime_upper")
 _REALTIME_ATTENTION = tuple(f"realtime_{name}" for name in ATTENTION_COLUMNS)
 REALTIME_COLUMNS = (*_REALTIME_TONE, *_REALTIME_ATTENTION)
 EVENT_COLUMNS = ("topic", "kind", "since", "until", "size", "lower", "upper", "story", "title")
-_HEADLINE_COLUMNS = ("article", "story", "title", "url")
-
-
-class HeadlineSearch(NamedTuple):
-    """Where an episode's headline is sought, and against what."""
-
-    topic: str
-    peak: date
-    usual: date
-    direction: int  # the sign of a move in tone, or 0 for attention
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -279,25 +268,9 @@ class Fit:
 
     def _headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
         """For each search, what is known of its headline: nothing, where the articles have none."""
-        topics_by_window = defaultdict(set)
-        for search in searches:
-            topics_by_window[search.peak].add(search.topic)
-            topics_by_window[search.usual].add(search.topic)
-        counted = {}
-        for window, topics in topics_by_window.items():
-            rows = self._scored_articles(pl.Series([window]), topics)
-            if rows is None or "title" not in rows:
-                return [{} for _ in searches]
-            is_wanted = is_counted(self.method.threshold) & pl.col("topic").is_in(topics)
-            counted[window] = earliest_first(rows.filter(is_wanted))
-
-        headlines = []
-        for search in searches:
-            during = counted[search.peak].filter(topic=search.topic)
-            row = leading_headline(during, counted[search.usual].filter(topic=search.topic), search.direction)
-            headline = {} if row is None else during.row(row, named=True)
-            headlines.append({name: headline[name] for name in _HEADLINE_COLUMNS if name in headline})
-        return headlines
+        if not searches or self.articles is None or "title" not in self.articles:
+            return [{} for _ in searches]
+        return episode_headlines(self.articles.filter(is_relevant(self.method.threshold)), searches)
 
     def change(self, since: Window | None = None, until: Window | None = None) -> pl.DataFrame:
         """Each topic's move between two windows, by default the last two, and the probability that tone fell.
@@ -408,8 +381,8 @@ class Fit:
         labels = (pl.lit(window).alias(name) for name, window in windows.items())
         return table.select(self.movement["topic"], *labels, pl.all(), self.movement["moved"])
 
-    def _scored_articles(self, windows: pl.Series, topics: Collection[str] = ()) -> pl.DataFrame | None:
-        """The rows that were summed in these windows, if they can be had. With topics, others may be left out."""
+    def _scored_articles(self, windows: pl.Series) -> pl.DataFrame | None:
+        """The rows that were summed in these windows, if they can be had."""
         return None if self.articles is None else self.articles.filter(pl.col("window").is_in(windows.implode()))
 
     def _counted_articles(self, positions: Sequence[int]) -> pl.DataFrame:

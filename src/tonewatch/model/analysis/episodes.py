@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from tonewatch.core.compiled import Array
@@ -37,6 +38,7 @@ _LEAST_PART = 0.25
 _MEDIAN_OF_CHI_SQUARED = 0.4549
 # In the usual level, no window counts for more than this many standard deviations.
 _CLIP = 1.5
+_UNUSED = -1
 _Z_BAND = float(ndtri(BAND[1]))
 
 
@@ -99,18 +101,22 @@ class Scan:
     def _first_with_history(self) -> int:
         return max(FEWEST_WINDOWS, self.span // 2)
 
-    def earlier(self, values: Array) -> Array:
-        """For each window, a row of the values that make its usual level, padded with NaN.
+    @cached_property
+    def _earlier_positions(self) -> NDArray[np.int64]:
+        """For each window, a row of the windows that make its usual level, padded with `_UNUSED`.
 
         They are those of the span before it. The first windows have too little before them, and share the first two
         spans, of which an episode of their own can be no more than half.
         """
         window = np.arange(len(self.y))[:, None]
         positions = np.arange(min(len(self.y), 2 * self.span))
-        has_history = window >= self._first_with_history
         before = window - 1 - positions
-        is_used = ~has_history | ((before >= 0) & (positions < self.span))
-        return np.where(is_used, values[np.where(has_history, before.clip(min=0), positions)], np.nan)
+        within_span = np.where((before >= 0) & (positions < self.span), before, _UNUSED)
+        return np.where(window >= self._first_with_history, within_span, positions)
+
+    def earlier(self, values: Array) -> Array:
+        """For each window, a row of the values that make its usual level, padded with NaN."""
+        return np.append(values, np.nan)[self._earlier_positions]
 
     @cached_property
     def _variance(self) -> Array:
@@ -124,7 +130,7 @@ class Scan:
         reach = min(self.span, len(y)) // 2
         around = sliding_window_view(np.pad(y, reach, constant_values=np.nan), 2 * reach + 1)
         neighbours = np.delete(around, reach, axis=1)
-        squares = (y - np.nanmedian(neighbours, axis=1)) ** 2
+        squares = (y - _row_medians(neighbours)) ** 2
         noise = variance + np.median(variance) * math.pi / (4 * reach)
         return max(0.0, float(np.median(squares / _MEDIAN_OF_CHI_SQUARED - noise)))
 
@@ -139,7 +145,7 @@ class Scan:
         """For each window, a mean of the earlier ones that an episode among them hardly moves. NaN if too few."""
         earlier = self.earlier(np.where(self.precision > 0, self.y, np.nan))
         has_enough = np.isfinite(earlier).sum(axis=1) >= FEWEST_WINDOWS / 2
-        median = np.nanmedian(np.where(has_enough[:, None], earlier, 0.0), axis=1, keepdims=True)
+        median = _row_medians(earlier)[:, None]
         limit = _CLIP * np.sqrt(self.earlier(self._variance) + self.ordinary_variance)
         clipped = np.nan_to_num((earlier - median).clip(-limit, limit))
         return np.where(has_enough, median[:, 0] + (self.usual_weights * clipped).sum(axis=1), np.nan)
@@ -153,10 +159,19 @@ class Scan:
 
     @cached_property
     def _usual_errors(self) -> Array:
-        by_draw = [self.usual_mean(draw) for draw in self.errors.T]
-        return np.stack(by_draw, axis=1)
+        columns = zip(self.usual_weights.T, self._earlier_positions.T, strict=True)
+        return np.asarray(sum(weights[:, None] * self.errors[positions] for weights, positions in columns))
+
+    @cached_property
+    def _contrasts_by_length(self) -> dict[int, Contrasts]:
+        return {}
 
     def contrasts(self, length: int) -> Contrasts:
+        if length not in self._contrasts_by_length:
+            self._contrasts_by_length[length] = self._contrasts(length)
+        return self._contrasts_by_length[length]
+
+    def _contrasts(self, length: int) -> Contrasts:
         """For the run of this length from each window."""
         count = len(self.y) - length + 1
         precision = _run_sums(self.precision, length)
@@ -253,6 +268,13 @@ class Scan:
         peak = run.start + int(self.standing(run)[run.start : run.stop].argmax())
         half_width = _Z_BAND * math.sqrt(variance)
         return Episode(kind, run.start, run.stop - 1, peak, size, size - half_width, size + half_width, usual, run.z)
+
+
+def _row_medians(values: Array) -> Array:
+    """Ignoring NaN, which sorts last. NumPy's own is slow on small arrays."""
+    counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
+    middle = np.hstack([(counts - 1) // 2, counts // 2])
+    return np.asarray(np.take_along_axis(np.sort(values, axis=1), middle, axis=1).mean(axis=1))
 
 
 def _run_sums(values: Array, length: int) -> Array:

@@ -2,19 +2,17 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
 
-from tonewatch.model.adjust.copies import earliest_first
 from tonewatch.model.adjust.sums import is_relevant
-from tonewatch.model.analysis.naming import leading_headline, with_words
-from tonewatch.model.fit import Fit, HeadlineSearch
+from tonewatch.model.analysis.naming import HeadlineSearch, episode_headlines
+from tonewatch.model.fit import Fit
 from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.index.samples import Selection
 from tonewatch.pipeline.index.stored_sums import stored_sums
@@ -44,7 +42,7 @@ class StoredFit(Fit):
             )
         return self._within_shown(source_changes(self.readings, all_news))
 
-    def _scored_articles(self, windows: pl.Series, topics: Collection[str] = ()) -> pl.DataFrame:
+    def _scored_articles(self, windows: pl.Series) -> pl.DataFrame:
         rows = super()._scored_articles(windows)  # a query's matches are at hand
         with self.database.transaction() as connection:
             if rows is None:
@@ -66,7 +64,7 @@ class StoredFit(Fit):
         if self.articles is None:
             headlines = self._kept_headlines(searches)
         else:
-            headlines = _leading(self.articles.filter(self._is_summed), searches)
+            headlines = episode_headlines(self.articles.filter(self._is_summed), searches)
         # Clustering changes a headline's story without changing its window.
         wanted = pl.Series([headline["article"] for headline in headlines if headline], dtype=pl.Int64)
         with self.database.transaction() as connection:
@@ -75,21 +73,19 @@ class StoredFit(Fit):
 
     def _kept_headlines(self, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
         """A headline depends on its two windows alone, so it is kept until one of them changes."""
-        packed = {}
         with self.database.transaction() as connection:
             versions = days.window_versions(connection, self.method.calendar)
-            for search in searches:
-                if kept := cache.current(connection, self._key(search), _stamps(search, versions)):
-                    packed[search] = kept[search.peak]
-            missing = [search for search in searches if search not in packed]
-            found = _leading(self._rows_to_search(connection, missing), missing) if missing else []
-        if missing:
-            packed |= {search: json.dumps(headline).encode() for search, headline in zip(missing, found, strict=True)}
-            with self.database.try_write() as writer:
-                if writer:  # a look never waits for another writer
-                    for search in missing:
-                        cache.save(writer, self._key(search), _stamps(search, versions), {search.peak: packed[search]})
-        return [json.loads(packed[search]) for search in searches]
+            stamps = {search.peak: str(versions.get(search.peak)) for search in searches}
+            packed = cache.current(connection, self._key, stamps)
+            by_peak = {peak: json.loads(packed.get(peak, b"{}")) for peak in stamps}
+            labels = {search: f"{search} {versions.get(search.usual)}" for search in searches}
+            missing = [search for search in searches if labels[search] not in by_peak[search.peak]]
+            found = episode_headlines(self._rows_to_search(connection, missing), missing) if missing else []
+        for search, headline in zip(missing, found, strict=True):
+            by_peak[search.peak][labels[search]] = headline
+        changed = {search.peak: json.dumps(by_peak[search.peak]).encode() for search in missing}
+        cache.save_if_free(self.database, self._key, stamps, changed)
+        return [by_peak[search.peak][labels[search]] for search in searches]
 
     def _rows_to_search(self, connection: Connection, searches: Sequence[HeadlineSearch]) -> pl.DataFrame:
         """Each window is read once, and for its own topics alone. Copies are sought in the peaks, all at once."""
@@ -112,26 +108,10 @@ class StoredFit(Fit):
         copies = samples.with_copies(pl.concat(in_peaks), self.method).filter("copy")["article"]
         return pl.concat(relevant).with_columns(copy=pl.col("article").is_in(copies.implode()))
 
-    def _key(self, search: HeadlineSearch) -> str:
+    @property
+    def _key(self) -> str:
         method = self.method
         scorers = self.scorers
         definition = method.calendar, method.merges_copies, method.threshold, self.selection, self.as_of
-        scoring = scorers.tone, scorers.topics.get(search.topic), scorers.language, scorers.standard
-        return cache.key_for("headline", search.topic, search.direction, *definition, *scoring)
-
-
-def _leading(relevant: pl.DataFrame, searches: Sequence[HeadlineSearch]) -> list[dict[str, Any]]:
-    """A copy never names an event, but it does show which words are usual."""
-    windows = [window for search in searches for window in (search.peak, search.usual)]
-    rows = with_words(earliest_first(relevant.filter(pl.col("window").is_in(windows), pl.col("score").is_not_nan())))
-    headlines = []
-    for search in searches:
-        own = rows.filter(topic=search.topic)
-        during = own.filter(window=search.peak, copy=False)
-        row = leading_headline(during, own.filter(window=search.usual), search.direction)
-        headlines.append({} if row is None else during["article", "title"].row(row, named=True))
-    return headlines
-
-
-def _stamps(search: HeadlineSearch, versions: dict[date, str]) -> dict[date, str]:
-    return {search.peak: f"{versions.get(search.peak)} {search.usual} {versions.get(search.usual)}"}
+        scoring = scorers.tone, scorers.topics, scorers.language, scorers.standard
+        return cache.key_for("headlines", *definition, *scoring)
