@@ -33,7 +33,8 @@ def score_backlog(database: Database, settings: Settings, budget: Budget, on_pro
     named_model = settings.tone_model
     settings = languages.with_models_for_news(database, settings)
     if settings.tone_model != named_model and not settings.language:
-        log.info("Most of this news is not in English, so a multilingual model scores it. It has no topics by default.")
+        topics = "" if settings.asked_topics else " It has no topics by default."
+        log.info("Most of this news is not in English, so a multilingual model scores it.%s", topics)
     scorers = located_scorers(database, settings, budget)
     if settings.tone_scale is None and scorers.tone_scale != default_scale(settings.preset):
         moved = settings.model_copy(update={"tone_scale": default_scale(settings.preset)})
