@@ -19,11 +19,11 @@ _TRAILING_CREDIT = (
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 # Each is matched between spaces.
 _SAME_WORDS = {f" {word} ": f" {number} " for number, word in enumerate(_NUMBER_WORDS)} | {
-    " a ": " ",
-    " an ": " ",
-    " the ": " ",
-    " percent ": " ",
-    " pct ": " ",
+    " a ": "",
+    " an ": "",
+    " the ": "",
+    " percent ": "",
+    " pct ": "",
 }
 # Marks that change a number's meaning, and would otherwise be lost with the punctuation.
 _NUMBER_MARKS = {
@@ -51,7 +51,7 @@ def wording(title: pl.Expr, outlet: pl.Expr) -> pl.Expr:
     for pattern, replacement in _NUMBER_MARKS.items():
         text = text.str.replace_all(pattern, replacement)
     words = searchable(text.str.replace_all("['\u2019]", ""))
-    # Doubled spaces let neighbouring words both match.
+    # Each word has its own two spaces, so that neighbours can both match, and a dropped word leaves no trace.
     spaced = " " + words.str.replace_all(" ", "  ", literal=True) + " "
-    same = spaced.str.replace_many(_SAME_WORDS).str.replace_all(" +", " ").str.strip_chars()
+    same = spaced.str.replace_many(_SAME_WORDS)
     return pl.when(words.str.contains(_LONG_ENOUGH)).then(same.hash())
