@@ -22,7 +22,7 @@ import numpy as np
 import polars as pl
 
 import tonewatch
-from dashboard_server import POLL, is_working, serving
+from dashboard_server import is_working, serving
 from feed_server import FeedServer, item, rss
 from helpers import COMMAND
 
@@ -78,7 +78,7 @@ def first_visit(client, page):
     replies = [client.get(page).raise_for_status()]
     while is_working(replies[-1]) and time.perf_counter() - start < LONGEST_WAIT_SECONDS:
         time.sleep(1)
-        replies.append(client.get(page, headers=POLL).raise_for_status())
+        replies.append(client.get(page).raise_for_status())
     ms = [1000 * reply.elapsed.total_seconds() for reply in replies]
     filled = None if is_working(replies[-1]) else time.perf_counter() - start
     return {"page": page, "first_ms": ms[0], "slowest_ms": max(ms), "filled_in_s": filled}
@@ -115,7 +115,9 @@ def latencies(rows, *, crowd):
                 f"20 clients: statuses {dict(Counter(status))}; median, 95th and 100th percentile {np.percentile(ms, [50, 95, 100]).round()} ms"
             )
     ms = pl.col("ms")
-    return first.join(times.group_by("page").agg(median_ms=ms.median(), worst_ms=ms.max()), on="page")
+    return first.join(
+        times.group_by("page").agg(median_ms=ms.median(), worst_ms=ms.max()), on="page", maintain_order="left"
+    )
 
 
 def of_archive(folder):

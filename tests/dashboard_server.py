@@ -14,7 +14,6 @@ from playwright.sync_api import expect
 from helpers import COMMAND
 
 HOSTILE = '=1+1 &lt;/script&gt;&lt;img src=x onerror="document.title=1"&gt; {{7*7}}'
-POLL = {"Tonewatch-Poll": "1"}
 
 
 @contextmanager

@@ -63,16 +63,19 @@ def test_unfinished_work_goes_on_in_longer_rounds_until_it_gets_nowhere(shared):
     assert visits[-1].unfinished and not visits[-1].is_working
 
 
-def test_an_open_page_rests_while_the_store_keeps_changing(shared):
+def test_pages_rest_while_the_store_keeps_changing_but_a_script_does_not(shared):
     calls = []
+
+    def count(monitor):
+        calls.append(time.sleep(0.3))
+        return len(monitor.queries())
+
     for number in range(6):
         shared.monitor().save_query(tonewatch.Query(f"name{number}"))
-        page(shared, is_poll=True).read("key", lambda _: calls.append(time.sleep(0.3)))
-    assert len(calls) < 5
-    before = len(calls)
-    shared.monitor().save_query(tonewatch.Query("last"))
-    page(shared).read("key", calls.append)
-    assert len(calls) == before + 1
+        last = page(shared)
+        last.read("key", count)
+    assert len(calls) < 4 and not last.current
+    assert StoreAccess(shared, Budget(None)).read("key", count) == 6
 
 
 def test_a_passing_failure_is_tried_again_and_old_keys_go(shared, monkeypatch):

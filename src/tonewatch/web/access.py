@@ -24,8 +24,10 @@ LONGEST_WORK_SECONDS = 80.0
 # The clock and tonewatch.toml change results too, so nothing is current for ever. A failure may pass.
 LIFE_SECONDS = 300.0
 FAILURE_LIFE_SECONDS = 5.0
-# While the store keeps changing, an open page rests up to this many times a result's cost, to spare the collector.
-_LONGEST_REST = 5
+# While the store keeps changing, a page's result rests ever longer, up to this many times its cost.
+_MOST_COSTS_AT_REST = 10
+_LONGEST_REST_SECONDS = 60.0
+_CALM_SECONDS = 60.0  # after its rest, when the next change is met at once again
 _AT_ONCE = 3  # of reading jobs, and of working ones, which bounds the memory
 _MOST_QUEUED = 24
 
@@ -85,7 +87,6 @@ class StoreAccess:
     store: SharedStore
     patience: Budget = field(default_factory=lambda: Budget(PATIENCE_SECONDS))
     goes_on: bool = True  # with work that an earlier round left
-    is_poll: bool = False
 
     computed: datetime = field(default_factory=lambda: datetime.now(UTC))
     current: bool = True
@@ -115,7 +116,7 @@ class StoreAccess:
         if result is None or self._is_due(result, version, math.inf if basis else LIFE_SECONDS):
             job = self._job_after(result, version)
             running = cache.start(key, job, compute, _MOST_QUEUED if self.patience.limited else math.inf)
-            if running and running.done.wait(max(0.0, self.patience.left) if self.patience.limited else None):
+            if running and running.done.wait(self._seconds_to_wait(result, job)):
                 result = running
 
         if result is None or (result.left and not _has_stalled(result)):
@@ -132,22 +133,34 @@ class StoreAccess:
             raise result.error
         return result.value
 
+    def _seconds_to_wait(self, last: Job | None, job: Job) -> float | None:
+        """A page that has something to show waits only for the first refresh after a calm, and if that is quick."""
+        if not self.patience.limited:
+            return None
+        if last and (job.refreshes > 1 or last.cost > self.patience.left):
+            return 0.0
+        return max(0.0, self.patience.left)
+
     def _is_due(self, last: Job, version: object, life: float) -> bool:
         if last.left and self.goes_on and not _has_stalled(last):
             return True
         may_pass = last.error is not None and not isinstance(last.error, InputError)
         is_outdated = last.version != version or last.age > (FAILURE_LIFE_SECONDS if may_pass else life)
-        rest = min(last.refreshes, _LONGEST_REST) * last.cost if self.is_poll else 0
-        return is_outdated and last.age >= min(rest, LIFE_SECONDS)
+        return is_outdated and (not self.patience.limited or last.age >= _rest(last))
 
     def _job_after(self, last: Job | None, version: object) -> Job:
         job = Job(version, WORK_SECONDS)
         if last:
             job.left_before = last.left
-            job.refreshes = last.refreshes + 1 if self.is_poll else 0
+        if last and not last.left:  # a further round of work is no refresh
+            job.refreshes = 1 + (last.refreshes if last.age < _rest(last) + _CALM_SECONDS else 0)
         if last and last.left and self.patience.limited:
             job.seconds = min(max(2 * last.seconds, WORK_SECONDS), LONGEST_WORK_SECONDS)
         return job
+
+
+def _rest(job: Job) -> float:
+    return min(min(3 * job.refreshes, _MOST_COSTS_AT_REST) * job.cost, _LONGEST_REST_SECONDS)
 
 
 def _has_stalled(job: Job) -> bool:
@@ -159,7 +172,7 @@ async def _access(request: Request) -> StoreAccess:
     store = request.app.state.store
     if request.url.path.startswith("/api/"):  # a script cannot watch a page fill in, so it gets the whole answer
         return StoreAccess(store, Budget(None), goes_on=request.method == "POST")
-    access = StoreAccess(store, is_poll="tonewatch-poll" in request.headers)
+    access = StoreAccess(store)
     request.state.access = access  # for the page, even if its view fails
     return access
 

@@ -27,7 +27,7 @@ class Job:
     progress: Progress | None = None
     left: int = 0  # articles or windows that more time would get to
     left_before: int = 0  # after the round before this one
-    refreshes: int = 0  # in a row that open pages have asked for
+    refreshes: int = 0  # in a row, without a calm between them
     cost: float = 0.0
     _ended: float = 0.0
 

@@ -1,5 +1,5 @@
 // Keeps a page up to date, and sends uploads.
-const SECONDS_BETWEEN_POLLS = { working: 1, stale: 3, settled: 20 };
+const SECONDS_BETWEEN_POLLS = { working: 1, stale: 2, settled: 20 };
 const fingerprint = (page) => page.getElementById("content").dataset.fingerprint;
 const newer = document.getElementById("newer");
 const hasContent = document.getElementById("content").dataset.state === "ready";
@@ -22,7 +22,7 @@ function copyPart(id, page) {
 
 async function refresh() {
   // The origin has no user name, which `fetch` would refuse in an address.
-  const reply = await fetch(location.origin + location.pathname + location.search, { headers: { "Tonewatch-Poll": "1" } });
+  const reply = await fetch(location.origin + location.pathname + location.search);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!page.getElementById("content")) throw new Error(`HTTP ${reply.status}`);
   copyPart("collection", page);
