@@ -1,7 +1,7 @@
 """The quick reader's index against a complete reading by the full model.
 
-python benchmarks/quick_reader.py complete STORE READING.parquet [TOPIC...]    # hours; it can be stopped and resumed
-python benchmarks/quick_reader.py compare STORE READING.parquet SECONDS        # after `run --budget SECONDS` on STORE
+python benchmarks/quick_reader.py complete STORE READING.parquet LEAST      # hours; it can be stopped and resumed
+python benchmarks/quick_reader.py compare STORE READING.parquet SECONDS     # after `run --budget SECONDS` on STORE
 """
 
 import sys
@@ -22,31 +22,43 @@ from tonewatch.pipeline.index import samples
 from tonewatch.pipeline.index.both_readers import QUICK_COLUMNS
 from tonewatch.scoring import speedups
 from tonewatch.scoring.scorer import Request
-from tonewatch.store import scores
+from tonewatch.store import days, scores, shortcuts
 
 SHIFT = -0.1
 SHUFFLES = 40
 DATES = ("published", "known", "window", "day", "known_day")
 
 
-def complete(monitor, reading, topics):
-    """Every title's relevance, and the tone of those that pass the threshold."""
-    scorers = monitor._indexer(None, None).scorers
-    names = ["tone", *(topics or scorers.topics)]
-    questions = [scorers.tone, *(scorers.topics[name] for name in names[1:])]
-    titles = monitor.export("articles")["title"].drop_nulls().unique()
+def complete(monitor, reading, least):
+    """Window by window, each relevance that is expected to reach `least`, and the tone of what passes the threshold.
+
+    Other relevances count as 0. The store's own answers are used where it has them.
+    """
+    indexer = monitor._indexer(None, None)
+    scorers = indexer.scorers
+    names = ["tone", *scorers.topics]
+    is_tone = np.arange(len(names)) == 0
     done = [pl.read_parquet(reading)] if reading.exists() else []
-    scorer = scorers.tone_scorer
-    if calibration := speedups.calibrate(scorer, titles.head(48).to_list(), questions):
-        scorer = speedups.Int8Scorer.wrapping(scorer, calibration)
-    left = titles.filter(~titles.is_in(done[0]["title"].implode())) if done else titles
-    for part in left.to_frame().iter_slices(4_000):
-        request = Request.of_all(part["title"].to_list(), questions)
-        is_tone = np.arange(len(names)) == 0
-        values = scorer.answer(request.only(~is_tone)).values
-        values += scorer.answer(request.only(is_tone & (values >= monitor.settings.threshold).any(1)[:, None])).values
-        done.append(part.with_columns(map(pl.Series, names, values.T)))
-        pl.concat(done).write_parquet(reading)
+    with indexer.database.transaction() as connection:
+        scorer = scorers.tone_scorer
+        if calibration := shortcuts.calibrations(connection).get(scorers.tone):
+            scorer = speedups.Int8Scorer.wrapping(scorer, calibration)
+        windows = sorted(days.window_versions(connection, indexer.method.calendar))
+        for window in windows[done[0]["window"].n_unique() if done else 0 :]:
+            ((_, rows),) = samples.read_windows(connection, [window], indexer.method.calendar, scorers)
+            rows = samples.scorable(rows).unique("title")
+            request = Request.of_all(rows["title"].to_list(), scorers.questions)
+            values = rows.select("score", "^answer_.*$").to_numpy(writable=True)
+            wanted = ~is_tone
+            if least:
+                wanted = wanted & (rows.select("^estimate_.*$").to_numpy() >= least)
+            values = np.where(np.isnan(values), scorer.answer(request.only(wanted & np.isnan(values))).values, values)
+            values = np.where(wanted | is_tone, values, 0)
+            is_relevant = (values[:, 1:] >= monitor.settings.threshold).any(axis=1, keepdims=True)
+            lacking = is_tone & is_relevant & np.isnan(values)
+            values = np.where(lacking, scorer.answer(request.only(lacking)).values, values)
+            done.append(rows.select("window", "title", *map(pl.Series, names, values.T)))
+            pl.concat(done).write_parquet(reading)
 
 
 class Comparison:
@@ -61,8 +73,9 @@ class Comparison:
             rows = pl.concat(samples.selected_sample(run, scorers, samples.Selection(), self.method) for run in runs)
             costs = scores.asked(connection)
         self.seconds_an_article = sum(costs[question] for question in indexer.scorers.questions)
-        truth = reading.select("title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
-        self.rows = rows.join(truth, on="title").drop("title").with_columns(shortcut_error=0.0)
+        self.windows = rows["window"].n_unique()  # of which the reading may hold only the first
+        truth = reading.select("window", "title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
+        self.rows = rows.join(truth, on=["window", "title"]).drop("title").with_columns(shortcut_error=0.0)
 
     def fit(self, everything, rows):
         sums = Sums(count_articles(everything), sum_scores(rows, self.method.threshold))
@@ -74,7 +87,7 @@ class Comparison:
 
     def plain_sample(self, rows, seconds, seed):
         """The full model alone, evenly over the windows, with no time spent on anything else."""
-        each = seconds / self.seconds_an_article / rows["window"].n_unique()
+        each = seconds / self.seconds_an_article / self.windows
         return self.fit(rows, self.in_full(rows).filter(pl.int_range(pl.len()).shuffle(seed).over("window") < each))
 
     def ppi(self, complete):
@@ -161,11 +174,11 @@ def shuffled(case):
 def compare(monitor, reading, seconds, *, disturbed):
     indexer = monitor._indexer(None, None)
     published = monitor.fit().series
-    for topic in reading.columns[2:]:
+    for topic in reading.columns[3:]:
         case = Comparison(indexer, topic, reading)
         truth = case.fit(case.rows, case.in_full(case.rows))
         print(f"{topic}: lowest in {', '.join(map(str, truth.series.sort('mean')['window'].head(2)))}")
-        own = published.filter(topic=topic)
+        own = published.filter(topic=topic).join(truth.series, on="window", how="semi")
         lowest = ", ".join(map(str, own.sort("mean")["window"].head(2)))
         correlation = np.corrcoef(own["mean"], truth.series["mean"])[0, 1]
         print(f"  as published, beside the other topics: correlation {correlation:.4f}, lowest in {lowest}")
@@ -184,6 +197,6 @@ if __name__ == "__main__":
     action, store, path, *rest = sys.argv[1:]
     with tonewatch.Monitor(store, create=False) as opened:
         if action == "complete":
-            complete(opened, Path(path), rest)
+            complete(opened, Path(path), float(rest[0]))
         else:
             compare(opened, pl.read_parquet(path), float(rest[0]), disturbed="--undisturbed" not in rest)

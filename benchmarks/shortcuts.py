@@ -1,8 +1,9 @@
-"""The default scoring path against the Transformers pipelines and against `--exact`, in one run.
+"""The full model in 8 bits against the Transformers pipelines and against `--exact`, in one run.
 
-Usage: python benchmarks/shortcuts.py DATA_FOLDER. The shortcuts were developed on headlines from before March 2023.
+Usage: python benchmarks/shortcuts.py DATA_FOLDER. 8 bits were developed on headlines from before March 2023.
 """
 
+import math
 import shutil
 import sys
 import tempfile
@@ -17,8 +18,11 @@ from scipy.stats import spearmanr
 from transformers import pipeline
 
 import tonewatch
+from tonewatch.pipeline.score import two_readers
 from tonewatch.pipeline.score.scorers import stored_scorers
+from tonewatch.pipeline.score.shortcuts import WORTH_FITTING
 from tonewatch.scoring import hub
+from tonewatch.scoring.hardware import choose_precision
 from tonewatch.scoring.questions import DEFAULT_MODEL, PAPER_TOPIC_MODEL, PAPER_TOPICS, TOPIC_PROMPT
 from tonewatch.scoring.scorer import Request
 from tonewatch.scoring.speedups import Int8Scorer
@@ -26,7 +30,7 @@ from tonewatch.scoring.tone import GRADED, hypotheses_of
 from tonewatch.store import shortcuts
 
 DATA, FOLDER = Path(sys.argv[1]), Path(tempfile.mkdtemp())
-WEEKS, PER_WEEK = 6, 500
+WEEKS, PER_WEEK = 3, 100
 published = pl.col("published")
 
 
@@ -82,10 +86,11 @@ def agreement_with_people(scorers, calibration):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tonewatch.TonewatchWarning)
+    two_readers.FEW_MINUTES = math.inf  # the full model answers everything
     news = pl.read_parquet(DATA / "rss_69_weeks_full.parquet").with_columns(published.str.to_datetime(time_zone="UTC"))
     news = news.unique("title", keep="first", maintain_order=True).sample(fraction=1, shuffle=True, seed=7)
     day = published.dt.date()
-    earlier = news.filter(day.is_between(pl.date(2023, 4, 3), pl.date(2023, 10, 29))).head(2_800)
+    earlier = news.filter(day.is_between(pl.date(2023, 4, 3), pl.date(2023, 10, 29))).head(WORTH_FITTING)
     later = news.filter(day >= pl.date(2023, 10, 30)).sort(published.dt.truncate("1w"), maintain_order=True)
     later = later.group_by(week=published.dt.truncate("1w"), maintain_order=True).head(PER_WEEK).head(WEEKS * PER_WEEK)
 
@@ -101,10 +106,12 @@ if __name__ == "__main__":
         print(f"then {ours:.1f} a second", monitor.audit().shortcuts, flush=True)
         with monitor._database.transaction() as connection:
             scorers = stored_scorers(connection, monitor.settings)
-            rounding = shortcuts.fitted(connection).get(scorers.tone)
+            rounding = shortcuts.calibrations(connection).get(scorers.tone)
     titles = later["title"].to_list()
-    best = peer(DEFAULT_MODEL, titles[:150], tone=True, dtype=torch.bfloat16, batch_size=32)
-    papers = peer(PAPER_TOPIC_MODEL, titles[:16], tone=False)
+    best = peer(
+        DEFAULT_MODEL, titles[:48], tone=True, dtype=choose_precision("auto", torch.device("cpu")), batch_size=32
+    )
+    papers = peer(PAPER_TOPIC_MODEL, titles[:6], tone=False)
     print(
         f"{ours / best:.1f}x the pipeline at its best ({best:.2f}), {ours / papers:.0f}x the paper's ({papers:.3f})",
         flush=True,
@@ -114,13 +121,7 @@ if __name__ == "__main__":
         add(monitor, later, "later.parquet")
         print(f"exact: {rate(monitor.score, len(later)):.1f} a second")
         exact = monitor.export("scores")
-    both = exact.join(quick, on=["title", "topic"]).filter(pl.col("weight") >= 0.25)
-    kept = both.group_by("topic").agg(
-        kept=(pl.col("weight") * (pl.col("weight_right") >= 0.25)).sum() / pl.col("weight").sum()
-    )
-    print("relevance kept:", {topic: round(share, 3) for topic, share in kept.sort("kept").rows()})
-    print(f"pairs asked for an article: {(quick['weight'] > 0).mean() * 8:.2f} of 8")
     print(f"weekly y: RMS {np.sqrt(((weekly(quick) - weekly(exact)) ** 2).mean()):.4f}")
     if rounding:  # on a processor that gains by 8 bits
-        agreement_with_people(scorers, rounding.state)
+        agreement_with_people(scorers, rounding)
     shutil.rmtree(FOLDER)
