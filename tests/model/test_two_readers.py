@@ -41,6 +41,12 @@ def test_a_shift_that_the_quick_reader_cannot_see_is_followed():
     assert line[22:].mean() - line[:18].mean() == pytest.approx(-0.2, abs=0.04) and fit.movement["moved"].all()
 
 
+def test_movement_that_a_complete_reading_shows_is_shown():
+    archives = [archive(seed, weeks=50, per_week=1_200) for seed in range(4)]
+    factors = [fitted(rows, read_by_both(rows, 100)).movement["bayes_factor"][0] for rows in archives]
+    assert min(factors) > 3 and np.median(factors) > 100
+
+
 def test_later_windows_correct_no_earlier_date():
     rows, later = archive(0, **SMALL), archive(0, unseen=-0.3 * (np.arange(30) >= 20), **SMALL)
     as_of = date(2024, 5, 20)  # the start of week 20

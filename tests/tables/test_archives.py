@@ -151,18 +151,18 @@ def test_folders_and_zips_give_one_total_and_say_what_they_understood():
     assert "README.md" in dry.stderr
     assert sorted(os.listdir()) == ["news"]  # noqa: PTH208
     assert dry.stdout.splitlines() == [
+        "This is a dry run, so nothing is stored. It would be:",
         "All 9 sources: 8 added, 1 already stored or repeated.",
         "  Encoding: utf-8",
         "  Columns:  date from 'date', title from 'title', outlet from 'outlet'",
         "  Dates:    2023-03-01 00:00 to 2023-03-13 10:15 UTC; times without a zone are read in UTC",
         f"  Outlets:  {POST}",
         f"  Headline: {T}",
-        "This was a dry run, so nothing is stored.",
     ]
     save("news/1/bad.json", PLAIN | {"date": "soon"})
     real = cli("add", "news", ok=False)
     assert "bad.json" in real.stderr
-    assert real.stdout.splitlines() == dry.stdout.splitlines()[:-1]
+    assert real.stdout.splitlines() == dry.stdout.splitlines()[1:]
 
 
 def test_small_files_may_differ_in_their_dates_and_decimal_marks():

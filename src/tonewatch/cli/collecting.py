@@ -39,10 +39,10 @@ def add(settings: Flags, source: Flags, sources: Annotated[list[str], typer.Argu
             settings["db"] = Path(stack.enter_context(TemporaryDirectory()), "dry-run.db")
             monitor = tonewatch.Monitor(**settings)
         results = stack.enter_context(monitor).add_many(sources, options)
+    if options.dry_run:
+        print("This is a dry run, so nothing is stored. It would be:")
     for line in add_summary(results):
         print(printable(line))
-    if options.dry_run:
-        print("This was a dry run, so nothing is stored.")
     failures = errors_of(results)
     for error in failures:
         note(f"Error: {error}")

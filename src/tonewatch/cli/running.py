@@ -56,7 +56,7 @@ def demo(settings: Flags, out: Out = Path("tonewatch-demo"), budget: BudgetFlag 
     write_table(demo.archive_with_events(), out / "headlines.csv")
     # Naming every setting keeps the user's own tonewatch.toml and environment out of the demo.
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
-    own: Flags = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS, "exact": True}
+    own: Flags = defaults | settings | {"db": out / "demo.db", "topics": demo.TOPICS}
     with tonewatch.Monitor(**own) as monitor:
         monitor.save_query(tonewatch.Query(demo.COMPANY))
     _run([str(out / "headlines.csv")], out, Budget(budget, STARTED), own, {}, {})

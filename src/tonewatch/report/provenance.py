@@ -19,6 +19,7 @@ class ScorerInfo(NamedTuple):
     revision: str
     prompts: Sequence[str]
     field: TextField = defaults.TEXT
+    words_share: float = 0.0  # the word list's, in a blended tone
 
 
 class Companion(NamedTuple):
@@ -39,6 +40,7 @@ class Provenance:
     outlets: int | None = None
     scored: int | None = None
     readers: str = ""  # in words, if a quick reader stands in for the full model on the rest
+    quick_reader: ScorerInfo | None = None
     seconds_left: float | None = None
     tone: ScorerInfo | None = None
     topic: ScorerInfo | None = None

@@ -54,7 +54,7 @@ TOWARDS = Statements(
 )
 _BY_PROMPT = {statements.prompt: statements for statements in (GRADED, MULTILINGUAL, TOWARDS)}
 # The word list's share in the graded tone of an English text. It knows that "losses narrow" is good.
-_WORDS_SHARE = 0.4
+WORDS_SHARE = 0.4
 
 
 def default_scale(preset: str | None) -> ToneScale:
@@ -84,7 +84,7 @@ def graded_tone(prompt: str, log_odds: Array, word_tones: Array) -> Array:
     good = np.mean([softened[statement] for statement in statements.good], axis=0)
     bad = np.mean([softened[statement] for statement in statements.bad], axis=0)
     verdict = np.tanh(good - bad)
-    tone = np.where(np.isnan(word_tones), verdict, (1 - _WORDS_SHARE) * verdict + _WORDS_SHARE * word_tones)
+    tone = np.where(np.isnan(word_tones), verdict, (1 - WORDS_SHARE) * verdict + WORDS_SHARE * word_tones)
     for statement in statements.neutral:
         tone *= expit(-softened[statement])
     return np.asarray(tone)

@@ -92,7 +92,7 @@ def _pooled(measured: Measured, usual_variance: float) -> Corrected:
     fixed = np.column_stack([np.ones(windows), _SLOPE_SPREAD * _centred(measured) / scale])
     waves = _waves(windows)
     story, drift = _likely_sizes(direct, articles, fixed, waves)
-    design = np.hstack([fixed, drift * waves])
+    design = np.hstack([drift * waves, fixed])  # the slope comes last, so only the last loading holds it
 
     own_variance = np.full(windows, story**2)
     shared, _ = _regression(design, direct, _precision(articles, own_variance))
@@ -104,7 +104,10 @@ def _pooled(measured: Measured, usual_variance: float) -> Corrected:
     trust = own_variance * _precision(sure_articles, own_variance)  # in the window's own sample
     mean = shared + trust * (direct - shared)
     variance = (1 - trust) * own_variance + ratio(np.ones(windows), measured.unscored)
-    return Corrected(scale * mean, scale**2 * variance, scale * (1 - trust)[:, None] * loadings)
+    loadings *= (1 - trust)[:, None]
+    # The slope's error follows the readings themselves. As a shared error, it could explain any movement away.
+    variance += loadings[:, -1] ** 2
+    return Corrected(scale * mean, scale**2 * variance, scale * loadings[:, :-1])
 
 
 def _centred(measured: Measured) -> Array:

@@ -15,13 +15,14 @@ from tonewatch.pipeline.index.indexer import Indexer
 from tonewatch.pipeline.index.readers import readers_table
 from tonewatch.pipeline.index.views import View
 from tonewatch.pipeline.score.backlog import seconds_to_answer
+from tonewatch.pipeline.score.encoder import SKIMMED
 from tonewatch.report.files import write_paper, write_report
 from tonewatch.report.provenance import Companion, Provenance, ScorerInfo
 from tonewatch.report.readers import readers_in_words
 from tonewatch.scoring.questions import Question
 from tonewatch.scoring.scorer import Scorer
-from tonewatch.scoring.tone import hypotheses_of
-from tonewatch.store import scores, search, vintages
+from tonewatch.scoring.tone import WORDS_SHARE, hypotheses_of
+from tonewatch.store import quick, scores, search, vintages
 
 
 class Published(NamedTuple):
@@ -82,6 +83,7 @@ def _provenance(indexer: Indexer, view: View, fit: Fit) -> Provenance:
         outlets=shown.articles["outlet_key"].n_unique(),
         scored=_fully_scored(shown, len(asked)),
         readers=_readers(indexer, shown),
+        quick_reader=_quick_reader(indexer) if shown.has_estimates else None,
         seconds_left=None if view.query or view.panel else _seconds_left(indexer, shown, has_topics),
         tone=_described(scorers.tone_scorer, scorers.tone),
         topic=_described(scorers.topic_scorer, topic_question) if has_topics else None,
@@ -124,7 +126,18 @@ def _described(scorer: Scorer, question: Question) -> ScorerInfo:
         return ScorerInfo(scorer.label, question.model, "", [])
     hypothesis = question.hypothesis.strip()
     prompts = [hypothesis] if question.asks_relevance else hypotheses_of(hypothesis) if hypothesis else []
-    return ScorerInfo(scorer.label, question.model, question.revision, prompts, question.field)
+    words_share = WORDS_SHARE if question.options.word_list else 0.0
+    return ScorerInfo(scorer.label, question.model, question.revision, prompts, question.field, words_share)
+
+
+def _quick_reader(indexer: Indexer) -> ScorerInfo:
+    with indexer.database.transaction() as connection:
+        stored = quick.encoder_revision(connection) or ""
+        names = {pin.revision: name for name, pin in scores.pinned(connection).items()}
+    revision = stored.removesuffix(SKIMMED)
+    vectors = "embeddings" if revision == stored else "word vectors"
+    label = f"A regression on each headline's words and outlet, and on the {vectors} of"
+    return ScorerInfo(label, names.get(revision, "an earlier model"), revision, [])
 
 
 def _fully_scored(sums: Sums, topics: int) -> int:

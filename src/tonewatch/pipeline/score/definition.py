@@ -67,8 +67,7 @@ def _described(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     unset = {name: field.default for name, field in Settings.model_fields.items()} | {"window": defaults.WINDOW}
     changes = []
     for name in sorted(old.keys() | new.keys()):
-        before = old.get(name, unset[name])
-        after = new.get(name, unset[name])
+        before, after = (unset[name] if values.get(name) is None else values[name] for values in (old, new))
         if before != after:
             was = "" if before is None else f" (it was {_spelled(name, before)})"
             changes.append(f"{name} is now {_spelled(name, after)}{was}")

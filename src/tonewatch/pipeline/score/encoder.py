@@ -15,6 +15,7 @@ from tonewatch.settings import Settings
 from tonewatch.store import scores
 from tonewatch.store.database import Database
 
+SKIMMED = " skimmed"
 # A loaded model is shared, and its tokenizer cannot serve two threads.
 _ONE_BATCH = threading.Lock()
 
@@ -29,7 +30,7 @@ class Encoder(NamedTuple):
     @property
     def revision(self) -> str:
         """Vectors are comparable only within one."""
-        return self.pin.revision + (" skimmed" if self.skims else "")
+        return self.pin.revision + (SKIMMED if self.skims else "")
 
     def embed(self, titles: list[str], rounded: bool = False) -> pl.Series:
         """As a store keeps them. Without titles, this only proves that the model works."""
