@@ -48,13 +48,15 @@ def create_app(
 
 
 def warm_up(app: FastAPI) -> None:
-    """Do before the first request what would hold it up, and begin the overview's fit."""
+    """Do before the first request what would hold it up, and begin the overview."""
     vega_bundle()
     templates = environment("tonewatch.web")
     for name in templates.list_templates():
         templates.get_template(name)
+    access = StoreAccess(app.state.store, Budget(_WARM_UP_SECONDS))
     with suppress(TonewatchError, Pending):  # the first page will say what is wrong
-        Choice().index(StoreAccess(app.state.store, Budget(_WARM_UP_SECONDS)))
+        Choice().index(access)  # without one, the overview would load a model
+        tone_views.overview(access, Choice())
 
 
 @asynccontextmanager
