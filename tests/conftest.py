@@ -32,16 +32,17 @@ def own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_outside_names(request, monkeypatch):
-    """Adding a feed polls it at once, so a made-up address would be looked up. Slow tests download their models."""
+    """Adding a feed polls it at once, so a made-up address would be looked up. Ray, a slow test, looks up its host."""
     look_up = socket.getaddrinfo
 
-    def loopback_only(host, *arguments, **options):
-        if host not in (None, "localhost", "::1") and not host.startswith("127."):
-            raise socket.gaierror(socket.EAI_NONAME, f"A test may reach loopback only, not {host}")
+    def restricted(host, *arguments, **options):
+        is_loopback = host in (None, "localhost", "::1") or host.startswith("127.")
+        if not is_loopback and not f".{host}".endswith((".huggingface.co", ".hf.co")):
+            raise socket.gaierror(socket.EAI_NONAME, f"A test may reach only loopback and the model hub, not {host}")
         return look_up(host, *arguments, **options)
 
     if not request.node.get_closest_marker("slow"):
-        monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+        monkeypatch.setattr(socket, "getaddrinfo", restricted)
 
 
 @pytest.fixture(scope="session")

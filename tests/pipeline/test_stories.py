@@ -56,7 +56,8 @@ def test_polls_keep_story_ids_embed_only_what_is_new_and_agree_with_an_import(mo
     assert b_cubed(tonewatch.cluster(rows)["story"], stories)[0] > 0.85
 
 
-def test_stories_rank_by_independent_newsrooms():
+def test_stories_rank_by_independent_newsrooms(monkeypatch):
+    monkeypatch.setenv("TONEWATCH_TONE_MODEL", "words")
     wire = [(outlet, "Velmark dam bursts, flooding valley") for outlet in ("A", "B", "C", "D")]
     wire[1] = "B", "UPDATE 2-Velmark Dam Bursts Flooding Valley (Reuters)"
     own = [
