@@ -52,7 +52,8 @@ def complete(monitor, reading, least):
             wanted = ~is_tone
             if least:
                 wanted = wanted & (rows.select("^estimate_.*$").to_numpy() >= least)
-            values = np.where(np.isnan(values), scorer.answer(request.only(wanted & np.isnan(values))).values, values)
+            lacking = wanted & np.isnan(values)
+            values = np.where(lacking, scorer.answer(request.only(lacking)).values, values)
             values = np.where(wanted | is_tone, values, 0)
             is_relevant = (values[:, 1:] >= monitor.settings.threshold).any(axis=1, keepdims=True)
             lacking = is_tone & is_relevant & np.isnan(values)
