@@ -76,7 +76,9 @@ class Comparison:
         self.seconds_an_article = sum(costs[question] for question in indexer.scorers.questions)
         self.windows = rows["window"].n_unique()  # of which the reading may hold only the first
         truth = reading.select("window", "title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
-        self.rows = rows.join(truth, on=["window", "title"]).drop("title").with_columns(shortcut_error=0.0)
+        rows = rows.join(truth, on=["window", "title"]).drop("title").with_columns(shortcut_error=0.0)
+        # What the reading passed over counts for nothing on either side.
+        self.rows = rows.with_columns(pl.col("weight", "quick_weight") * (pl.col("true_weight") > 0))
 
     def fit(self, everything, rows):
         sums = Sums(count_articles(everything), sum_scores(rows, self.method.threshold))
@@ -172,6 +174,16 @@ def shuffled(case):
     show("dates shuffled", *results)
 
 
+def split_half(case):
+    """The correlation between the readings of two random halves of the complete reading."""
+    results = []
+    for seed in range(5):
+        rows = case.rows.sample(fraction=1, shuffle=True, seed=seed)
+        halves = [case.fit(half, case.in_full(half)).series for half in (rows[::2], rows[1::2])]
+        results.append({name: np.corrcoef(*(half[name] for half in halves))[0, 1] for name in ("y", "y_adjusted")})
+    show("split halves of the complete reading", *results)
+
+
 def compare(monitor, reading, seconds, *, disturbed):
     indexer = monitor._indexer(None, None)
     published = monitor.fit().series
@@ -182,7 +194,8 @@ def compare(monitor, reading, seconds, *, disturbed):
         own = published.filter(topic=topic).join(truth.series, on="window", how="semi")
         lowest = ", ".join(map(str, own.sort("mean")["window"].head(2)))
         correlation = np.corrcoef(own["mean"], truth.series["mean"])[0, 1]
-        print(f"  as published, beside the other topics: correlation {correlation:.4f}, lowest in {lowest}")
+        covers = truth.series["mean"].is_between(own["lower"], own["upper"]).mean()
+        print(f"  as published: correlation {correlation:.4f}, covers line {covers:.4f}, lowest in {lowest}")
         show("both readers", against(case.fit(case.rows, case.rows), truth))
         show("PPI++", {"rms": against(case.ppi(truth), truth)["rms"]})
         for times in (1, 10):
@@ -191,6 +204,7 @@ def compare(monitor, reading, seconds, *, disturbed):
         if disturbed:
             planted(case, seconds)
             shuffled(case)
+            split_half(case)
 
 
 if __name__ == "__main__":
