@@ -19,8 +19,8 @@ from tonewatch.model.readings import Cells
 _SIZES = np.geomspace(0.004, 2.0, 14)
 _USUAL_STORY = 0.07
 _USUAL_DRIFT = 0.02
-_STORY_DOUBT = 1.0
-_DRIFT_DOUBT = 1.5
+_STORY_DOUBT = 0.5
+_DRIFT_DOUBT = 1.0
 _SLOPE_SPREAD = 0.5
 _DRIFT_WAVES = 32
 # Now and then one window's stories are of a kind that the quick reader cannot read at all.
