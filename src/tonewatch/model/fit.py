@@ -224,8 +224,7 @@ class Fit:
 
     def _movement_of(self, panel: Panel) -> pl.DataFrame:
         if self.shown:
-            errors = None if panel.errors is None else panel.errors[self.shown]
-            panel = replace(panel, y=panel.y[self.shown], n=panel.n[self.shown], errors=errors)
+            panel = panel.within(self.shown)
         factors = np.ones(len(self.topics))  # readings that never vary are no evidence either way
         if (varies := panel.varies()).any():
             factors[varies] = bayes_factors(panel.select(varies), self.priors.theta)

@@ -22,6 +22,8 @@ class Panel:
     measured_precision: Array  # (topics,)
     # Draws of the error that the adjustments may have left in y. They hold across windows, so they are not noise.
     errors: NDArray[np.float32] | None = None  # (windows, topics, ERROR_DRAWS)
+    # With a quick reader, y is the best guess at a complete reading, and this is the variance of each guess alone.
+    doubt: Array | None = None  # (windows, topics)
 
     @classmethod
     def of(cls, y: Array, n: Array) -> "Panel":
@@ -38,11 +40,22 @@ class Panel:
 
     def with_equal_weights(self) -> "Panel":
         """The homoscedastic reading: sigma is the noise of a whole window, which articles do not measure."""
-        return replace(Panel.of(self.y, (self.n > 0).astype(float)), errors=self.errors)
+        return replace(Panel.of(self.y, (self.n > 0).astype(float)), errors=self.errors, doubt=self.doubt)
+
+    def with_doubt_as_noise(self) -> "Panel":
+        """For tests of movement, where the quick reader's slips must not pass for news."""
+        if self.doubt is None:
+            return self
+        n = self.n / (1 + self.n * self.doubt / np.exp(2 * self.measured_log_sigma))
+        return replace(self, n=n, doubt=None)
 
     def first(self, windows: int) -> "Panel":
-        errors = None if self.errors is None else self.errors[:windows]
-        return replace(self, y=self.y[:windows], n=self.n[:windows], errors=errors)
+        return self.within(slice(windows))
+
+    def within(self, windows: slice) -> "Panel":
+        errors = None if self.errors is None else self.errors[windows]
+        doubt = None if self.doubt is None else self.doubt[windows]
+        return replace(self, y=self.y[windows], n=self.n[windows], errors=errors, doubt=doubt)
 
     def select(self, topics: NDArray[np.bool_]) -> "Panel":
         return Panel(
@@ -51,17 +64,23 @@ class Panel:
             measured_log_sigma=self.measured_log_sigma[topics],
             measured_precision=self.measured_precision[topics],
             errors=None if self.errors is None else self.errors[:, topics],
+            doubt=None if self.doubt is None else self.doubt[:, topics],
         )
 
     def possible_errors(self, topic: int) -> Array:
         """(draws, windows), in opposite pairs so that they move no mean. One row of zeros if there are none."""
-        if self.errors is None or not self.errors[:, topic].any():
-            return np.zeros((1, len(self.y)))
-        draws = self.errors[:, topic].T
-        return np.ascontiguousarray(np.vstack([draws, -draws]), float)
+        draws = np.zeros((ERROR_DRAWS, len(self.y)))
+        if self.errors is not None:
+            draws += self.errors[:, topic].T
+        if self.doubt is not None:
+            normals = np.random.default_rng(0).standard_normal((len(self.y), ERROR_DRAWS)).T
+            draws += normals * np.sqrt(self.doubt[:, topic] / (normals**2).mean(axis=0))
+        if not draws.any():
+            return draws[:1]
+        return np.vstack([draws, -draws])
 
     def error_loadings(self, topic: int) -> Array:
-        """(any, windows). Standard normals times these have the covariance of `possible_errors`."""
+        """(any, windows). Standard normals times these have the covariance of `errors`."""
         if self.errors is None:
             return np.zeros((0, len(self.y)))
         return np.asarray(self.errors[:, topic].T / ERROR_DRAWS**0.5, float)

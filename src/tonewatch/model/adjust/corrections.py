@@ -10,7 +10,7 @@ import polars as pl
 from tonewatch.core.compiled import Array
 from tonewatch.core.errors import TonewatchWarning
 from tonewatch.model.adjust.levels import Codes, Expectation, Levels, compare, crossed, estimate_levels, ratio
-from tonewatch.model.adjust.two_readers import Corrected, as_readings
+from tonewatch.model.adjust.two_readers import Corrected
 from tonewatch.model.panel import Panel, error_draws
 from tonewatch.model.readings import Cells
 
@@ -50,9 +50,11 @@ def corrected_panel(
     ws = sums["ws"].to_numpy()
     shift = np.zeros(len(sums))
     loadings = []
+    doubt = None
     if quick_errors:
-        quick, own_variance = _quick_reader_correction(sums, cells, quick_errors)
+        quick, doubt = _quick_reader_correction(sums, cells, quick_errors)
         shift += quick.shift
+        loadings.append(quick.loadings)
     if fixed_mix and sums["outlet_key"].n_unique() > 1:
         outlets = _outlet_correction(sums.with_columns(ws=ws + w * shift), cells, mix)
         shift += outlets.shift
@@ -73,17 +75,11 @@ def corrected_panel(
     squares = cells.sum(sums["wss"].to_numpy() + 2 * offset * ws + offset**2 * w).sum(axis=0)
     freedom = (effective_n - (effective_n > 0)).sum(axis=0)
     log_sigma, precision = _measure_sigma(squares, (mass - mean_weight).sum(axis=0), freedom)
-    if quick_errors:
-        for topic, sigma in enumerate(np.exp(log_sigma)):
-            y[:, topic], effective_n[:, topic], quick.loadings[topic] = as_readings(
-                y[:, topic], effective_n[:, topic], sigma, own_variance[:, topic], quick.loadings[topic]
-            )
-        loadings.append(quick.loadings)
     errors = [
         error_draws(np.hstack(topic_loadings), effective_n[:, topic])
         for topic, topic_loadings in enumerate(zip(*loadings, strict=True))
     ]
-    return Panel(y, effective_n, log_sigma, precision, np.stack(errors, axis=1)), shift
+    return Panel(y, effective_n, log_sigma, precision, np.stack(errors, axis=1), doubt), shift
 
 
 def _quick_reader_correction(sums: pl.DataFrame, cells: Cells, errors: list[Corrected]) -> tuple[Correction, Array]:

@@ -162,24 +162,3 @@ def _is_shock(residual: Array, articles: Array, own_variance: Array) -> Array:
     wide = _precision(articles, own_variance + _SHOCK_SIZE**2)
     log_ratio = residual**2 * (usual - wide) - np.log1p(usual * _SHOCK_SIZE**2)
     return np.asarray(log_ratio / 2 > -np.log(_SHOCK_CHANCE), float)
-
-
-def as_readings(y: Array, n: Array, sigma: float, variance: Array, loadings: Array) -> tuple[Array, Array, Array]:
-    """One topic's corrected means as readings with more noise: their `y`, `n` and `loadings`.
-
-    A corrected mean is already shrunk towards the usual level, by as much as it is in doubt. The sampler shrinks noisy
-    readings itself, so that is undone.
-    """
-    has_news = n > 0
-    if not variance.any() or not has_news.any():
-        return y, n, loadings
-    usual = np.average(y, weights=n)
-    # Even a level that never moves has readings that do, and part of that is seen.
-    seen = max(np.average((y - usual) ** 2, weights=n), 0.5 * sigma**2 / n[has_news].mean())
-    stretch = 1 + variance / seen
-    bias = np.average(loadings, axis=0, weights=n)
-    return (
-        (usual + (y - usual) * stretch) * has_news,
-        n / (1 + n * variance * stretch / sigma**2),
-        bias + (loadings - bias) * stretch[:, None],
-    )

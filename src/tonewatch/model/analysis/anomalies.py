@@ -44,6 +44,7 @@ def critical_z(window_days: float, articles: float) -> float:
 
 def credible_move(past: Posterior, position: int, panel: Panel, topic: int, window_days: float) -> Anomaly | None:
     """Whether `panel`'s last reading is beyond what `past`, fitted to the windows before it, expects."""
+    panel = panel.with_doubt_as_noise()
     y = panel.y[:, topic].copy()
     n = panel.n[:, topic].copy()
     articles = n[-1]

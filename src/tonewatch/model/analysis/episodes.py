@@ -302,7 +302,7 @@ def episode_table(readings: Readings, posterior: Posterior) -> pl.DataFrame:
 
 def _tone_episodes(posterior: Posterior, topic: int, readings: Readings) -> list[Episode]:
     """The size is the run's mean tone less the usual."""
-    panel = posterior.panel
+    panel = posterior.panel.with_doubt_as_noise()
     sigma = float(posterior.topic(topic).sigma.mean())
     fewest_articles = 0
     if panel.measured_precision[topic]:

@@ -1,6 +1,7 @@
 """Whether a topic moved at all. The fitted line cannot say: its model assumes that the level moves."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -23,6 +24,7 @@ def bayes_factors(panel: Panel, persistence: Hyperprior) -> Array:
 
     Both are averaged over the adjustments' possible errors, so that a change of outlets does not pass for movement.
     """
+    panel = _unshrunk(panel).with_doubt_as_noise()
     theta = expit(persistence.mean + persistence.sd * _PERSISTENCE).clip(max=0.999)
     log_factors = []
     for topic, log_n in enumerate(panel.mean_log_n):
@@ -31,6 +33,20 @@ def bayes_factors(panel: Panel, persistence: Hyperprior) -> Array:
         *moving, flat = _log_evidence(panel, topic, np.append(theta, 0.0), np.append(ratio, 0.0))
         log_factors.append(logsumexp(moving) - math.log(len(moving)) - flat)
     return np.asarray(np.exp(np.minimum(log_factors, _LARGEST_EXPONENT)))
+
+
+def _unshrunk(panel: Panel) -> Panel:
+    """A best guess lies nearer the usual level the more it is in doubt. Undone, it is a plain, noisy reading."""
+    if panel.doubt is None or panel.errors is None:
+        return panel
+    usual = np.average(panel.y, axis=0, weights=panel.n)
+    # Even a level that never moves has readings that do, and part of that is seen.
+    least_seen = 0.5 * np.exp(2 * panel.measured_log_sigma - panel.mean_log_n)
+    seen = np.maximum(np.average((panel.y - usual) ** 2, axis=0, weights=panel.n), least_seen)
+    stretch = 1 + panel.doubt / seen
+    bias = np.einsum("wt,wtd->td", panel.n, panel.errors) / panel.n.sum(axis=0)[:, None]
+    errors = ((panel.errors - bias) * stretch[..., None]).astype(np.float32)
+    return replace(panel, y=usual + (panel.y - usual) * stretch, errors=errors, doubt=panel.doubt * stretch)
 
 
 def _log_evidence(panel: Panel, topic: int, theta: Array, ratio: Array) -> Array:
