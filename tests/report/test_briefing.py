@@ -12,6 +12,7 @@ from helpers import MONDAY, cli, scored
 from newsrooms import bursty_news
 from tonewatch.pipeline.index import samples
 from tonewatch.report import wording
+from tonewatch.report.events import with_leading
 from tonewatch.report.figures import series_rows
 
 HOSTILE = "Tarnby Savings fails <img src=x> & \x1b[31m \uffff \u0628\u0646\u0643 fi \u05d1\u05e0\u05e7 \u9280\u884c \U0001f4c9"
@@ -175,3 +176,12 @@ def test_a_querys_attention_does_not_rise_when_a_keen_outlet_joins():
         assert fit.series["coverage_share"][14:].mean() == pytest.approx(0.15, abs=0.02)
         assert fit.series["attention"][14:].mean() == pytest.approx(0.06, abs=0.015)
         assert fit.events.is_empty()
+
+
+def test_one_affair_leads_once_even_under_two_stories():
+    titles = ["Orrin Savings collapses", "Shares slide after Orrin Savings fails", "Floods close the ports"]
+    events = pl.DataFrame({"topic": list("abc"), "title": titles, "z": [5, 6, 4], "number": [1, 2, 3]})
+    events = events.with_columns(subject=pl.lit(""), story="number", since=10, until=12)
+    assert with_leading(events)["is_leading"].to_list() == [False, True, True]
+    later = pl.col("since", "until") + 5 * pl.col("number")
+    assert with_leading(events.with_columns(later))["is_leading"].all()

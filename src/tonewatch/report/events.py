@@ -1,5 +1,6 @@
 """Events in plain words, numbered as the charts label them."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 from typing import Any
@@ -13,6 +14,8 @@ from tonewatch.tables.inputs import ALL
 
 # A page opens with this many, and folds the rest away.
 LEADING_EVENTS = 12
+# A great affair has many stories. Headlines of the same weeks that share so many long words tell of one.
+_SHARED_WORDS = 2
 
 
 def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
@@ -47,7 +50,12 @@ def _is_one_affair(event: dict[str, Any], other: dict[str, Any]) -> bool:
     overlap = event["since"] <= other["until"] and other["since"] <= event["until"]
     same_series = (event["subject"], event["topic"]) == (other["subject"], other["topic"])
     same_story = event["story"] is not None and event["story"] == other["story"]
-    return bool(overlap and (same_series or same_story))
+    same_words = len(_long_words(event["title"]) & _long_words(other["title"])) >= _SHARED_WORDS
+    return bool(overlap and (same_series or same_story or same_words))
+
+
+def _long_words(title: str | None) -> set[str]:
+    return set(re.findall(r"\w{5,}", (title or "").casefold()))
 
 
 def span_label(since: date | int, until: date | int) -> str:
