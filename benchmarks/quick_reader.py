@@ -195,7 +195,10 @@ def compare(monitor, reading, seconds, *, disturbed):
         lowest = ", ".join(map(str, own.sort("mean")["window"].head(2)))
         correlation = np.corrcoef(own["mean"], truth.series["mean"])[0, 1]
         covers = truth.series["mean"].is_between(own["lower"], own["upper"]).mean()
-        print(f"  as published: correlation {correlation:.4f}, covers line {covers:.4f}, lowest in {lowest}")
+        rms = ((own["mean"] - truth.series["mean"]) ** 2).mean() ** 0.5
+        print(
+            f"  as published: correlation {correlation:.4f}, rms {rms:.4f}, covers line {covers:.4f}, lowest in {lowest}"
+        )
         show("both readers", against(case.fit(case.rows, case.rows), truth))
         show("PPI++", {"rms": against(case.ppi(truth), truth)["rms"]})
         for times in (1, 10):

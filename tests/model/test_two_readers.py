@@ -41,6 +41,16 @@ def test_a_shift_that_the_quick_reader_cannot_see_is_followed():
     assert line[22:].mean() - line[:18].mean() == pytest.approx(-0.2, abs=0.04) and fit.movement["moved"].all()
 
 
+def test_a_passing_shift_that_it_cannot_see_is_covered():
+    during = (np.arange(30) >= 14) & (np.arange(30) < 18)
+    covered = []
+    for seed in range(4):
+        rows = archive(seed, unseen=-0.12 * during, **SMALL)
+        both, complete = fitted(rows, read_by_both(rows, 150)).series, fitted(rows, rows).series
+        covered.append(complete["mean"].is_between(both["lower"], both["upper"]).filter(during).mean())
+    assert np.mean(covered) >= 0.7
+
+
 def test_movement_that_a_complete_reading_shows_is_shown():
     archives = [archive(seed, weeks=50, per_week=1_200) for seed in range(4)]
     factors = [fitted(rows, read_by_both(rows, 100)).movement["bayes_factor"][0] for rows in archives]

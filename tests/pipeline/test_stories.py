@@ -32,6 +32,7 @@ def add(monitor, rows, name="news.parquet"):
 
 @pytest.mark.slow
 def test_polls_keep_story_ids_embed_only_what_is_new_and_agree_with_an_import(monkeypatch):
+    monkeypatch.setattr(Embedder, "_check", lambda *_: None)  # it embeds headlines of its own
     embedded, embed = [], Embedder.embed
     monkeypatch.setattr(Embedder, "embed", lambda self, texts, **_: embedded.extend(texts) or embed(self, texts))
     wordings = {

@@ -23,9 +23,11 @@ _STORY_DOUBT = 0.5
 _DRIFT_DOUBT = 1.0
 _SLOPE_SPREAD = 0.5
 _DRIFT_WAVES = 32
-# Now and then one window's stories are of a kind that the quick reader cannot read at all.
+# Now and then some windows' stories are of a kind that the quick reader cannot read at all.
 _SHOCK_CHANCE = 0.003
 _SHOCK_SIZE = 1.0
+_SHOCK_LENGTHS = (1, 2, 3, 4, 6, 8, 12)
+_MOST_SHOCKS = 12
 # The variance of one article's error is shrunk by this many articles towards these.
 _PRIOR_ARTICLES = 5
 _USUAL_TONE_VARIANCE = 0.1
@@ -89,18 +91,17 @@ def _pooled(measured: Measured, usual_variance: float) -> Corrected:
 
     # From here on, a single article's error has a variance of 1.
     direct = ratio(measured.error, measured.exposure) / scale
-    fixed = np.column_stack([np.ones(windows), _SLOPE_SPREAD * _centred(measured) / scale])
+    # One unlikely article stands for very many. Such a window's sample must not pass for a sure one.
+    sure_articles = np.minimum(articles, ratio(scale**2 * measured.exposure**2, measured.error_squared))
+    standing = np.column_stack([np.ones(windows), _SLOPE_SPREAD * _centred(measured) / scale])
     waves = _waves(windows)
+    usual_design = np.hstack([_USUAL_DRIFT * waves, standing])
+    fixed = np.hstack([_shocks(usual_design, direct, _precision(sure_articles, _USUAL_STORY**2)), standing])
     story, drift = _likely_sizes(direct, articles, fixed, waves)
     design = np.hstack([drift * waves, fixed])  # the slope comes last, so only the last loading holds it
 
-    own_variance = np.full(windows, story**2)
-    shared, _ = _regression(design, direct, _precision(articles, own_variance))
-    # One unlikely article stands for very many. Such a window's sample must not pass for a sure one.
-    sure_articles = np.minimum(articles, ratio(scale**2 * measured.exposure**2, measured.error_squared))
-    own_variance += _SHOCK_SIZE**2 * _is_shock(direct - shared, sure_articles, own_variance)
+    own_variance = story**2
     shared, loadings = _regression(design, direct, _precision(articles, own_variance))
-
     trust = own_variance * _precision(sure_articles, own_variance)  # in the window's own sample
     mean = shared + trust * (direct - shared)
     variance = (1 - trust) * own_variance + ratio(np.ones(windows), measured.unscored)
@@ -140,7 +141,7 @@ def _likely_sizes(direct: Array, articles: Array, fixed: Array, waves: Array) ->
     columns = np.column_stack([waves, direct])
     for row, story in enumerate(_SIZES):
         precision = _precision(articles, story**2)
-        # The bias and the slope are integrated out first, and then every size of drift in one eigenbasis.
+        # The fixed terms are integrated out first, and then every size of drift in one eigenbasis.
         information = fixed.T @ (fixed * precision[:, None]) + np.eye(fixed.shape[1])
         across = fixed.T @ (columns * precision[:, None])
         products = columns.T @ (columns * precision[:, None]) - across.T @ np.linalg.solve(information, across)
@@ -156,9 +157,25 @@ def _likely_sizes(direct: Array, articles: Array, fixed: Array, waves: Array) ->
     return float(np.sqrt(chances.sum(axis=1) @ _SIZES**2)), float(np.sqrt(chances.sum(axis=0) @ _SIZES**2))
 
 
-def _is_shock(residual: Array, articles: Array, own_variance: Array) -> Array:
-    """Where a shock is likelier than not."""
-    usual = _precision(articles, own_variance)
-    wide = _precision(articles, own_variance + _SHOCK_SIZE**2)
-    log_ratio = residual**2 * (usual - wide) - np.log1p(usual * _SHOCK_SIZE**2)
-    return np.asarray(log_ratio / 2 > -np.log(_SHOCK_CHANCE), float)
+def _shocks(design: Array, direct: Array, precision: Array) -> Array:
+    """A column of the design for each run of windows in which a shock is likelier than not, the likeliest first."""
+    window = np.arange(len(direct))
+    start, length = (grid.ravel() for grid in np.meshgrid(window, _SHOCK_LENGTHS))
+    stop = np.minimum(start + length, len(window))
+
+    def run_sums(values: Array) -> Array:
+        totals = np.insert(values.cumsum(axis=0), 0, 0, axis=0)
+        return np.asarray(totals[stop] - totals[start])
+
+    shocks = np.empty((len(window), 0))
+    while shocks.shape[1] < _MOST_SHOCKS:
+        shared, loadings = _regression(np.hstack([design, shocks]), direct, precision)
+        evidence = run_sums(precision * (direct - shared))
+        information = run_sums(precision) - (run_sums(precision[:, None] * loadings) ** 2).sum(axis=1)
+        growth = 1 + _SHOCK_SIZE**2 * information
+        log_ratio = (_SHOCK_SIZE**2 * evidence**2 / growth - np.log(growth)) / 2
+        best = log_ratio.argmax()
+        if log_ratio[best] < -np.log(_SHOCK_CHANCE):
+            break
+        shocks = np.column_stack([shocks, _SHOCK_SIZE * ((start[best] <= window) & (window < stop[best]))])
+    return shocks

@@ -21,6 +21,8 @@ from tonewatch.store import articles, cache, days
 from tonewatch.store.database import Database
 
 _FOR_COPIES = ("article", "window", "known", "published", "outlet", "outlet_key", "title", "score")
+# Each search reads two windows of articles, so this bounds memory.
+_SEARCHES_AT_ONCE = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,7 +82,11 @@ class StoredFit(Fit):
             by_peak = {peak: json.loads(packed.get(peak, b"{}")) for peak in stamps}
             labels = {search: f"{search} {versions.get(search.usual)}" for search in searches}
             missing = [search for search in searches if labels[search] not in by_peak[search.peak]]
-            found = episode_headlines(self._rows_to_search(connection, missing), missing) if missing else []
+            missing.sort(key=lambda search: search.peak)
+            found = []
+            for start in range(0, len(missing), _SEARCHES_AT_ONCE):
+                some = missing[start : start + _SEARCHES_AT_ONCE]
+                found += episode_headlines(self._rows_to_search(connection, some), some)
         for search, headline in zip(missing, found, strict=True):
             by_peak[search.peak][labels[search]] = headline
         changed = {search.peak: json.dumps(by_peak[search.peak]).encode() for search in missing}
