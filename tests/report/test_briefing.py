@@ -183,5 +183,7 @@ def test_one_affair_leads_once_even_under_two_stories():
     events = pl.DataFrame({"topic": list("abc"), "title": titles, "z": [5, 6, 4], "number": [1, 2, 3]})
     events = events.with_columns(subject=pl.lit(""), story="number", since=10, until=12)
     assert with_leading(events)["is_leading"].to_list() == [False, True, True]
+    overall = events.with_columns(pl.col("topic").replace("b", "all"))
+    assert with_leading(overall)["is_leading"].to_list() == [True, False, True]
     later = pl.col("since", "until") + 5 * pl.col("number")
     assert with_leading(events.with_columns(later))["is_leading"].all()

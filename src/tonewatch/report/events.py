@@ -38,10 +38,13 @@ def numbered_events(fits: Iterable[tuple[str, Fit]]) -> pl.DataFrame:
 
 
 def with_leading(events: pl.DataFrame) -> pl.DataFrame:
-    """The strongest lead, but one affair takes one place, however many series it moved."""
+    """The strongest lead, but one affair takes one place, under a topic if any of them shows it."""
+    strongest_first = events.sort("z", descending=True, maintain_order=True).to_dicts()
+    specific = [event for event in strongest_first if event["topic"] != ALL]
     leading: list[dict[str, Any]] = []
-    for event in events.sort("z", descending=True, maintain_order=True).iter_rows(named=True):
-        if len(leading) < LEADING_EVENTS and not any(_is_one_affair(event, other) for other in leading):
+    for event in strongest_first:
+        rivals = leading + specific if event["topic"] == ALL else leading
+        if len(leading) < LEADING_EVENTS and not any(_is_one_affair(event, other) for other in rivals):
             leading.append(event)
     return events.with_columns(is_leading=pl.col("number").is_in([event["number"] for event in leading]))
 
