@@ -170,8 +170,8 @@ def test_a_model_that_cannot_be_had_is_an_error_and_is_not_remembered(monitor):
         assert later.settings.tone_model == monitor.settings.tone_model
 
 
-def test_flags_beat_the_file_which_beats_the_store(monitor):
-    Monitor(window="day", seed=3, threshold=0.4).score(budget=0)
+def test_flags_beat_the_file_which_beats_the_store(monitor, quick_models):
+    Monitor(window="day", seed=3, threshold=0.4, **quick_models).score(budget=0)
     Path("tonewatch.toml").write_text(
         'seed = 4\nthreshold = 0.3\n[topics]\nrates = "interest rates"\n[priors.theta]\nmean = 2'
     )

@@ -1,7 +1,9 @@
 """Models and machines that do not suit, and what is said about them."""
 
 import json
+import selectors
 import shutil
+import socket
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -92,6 +94,18 @@ def test_the_hub_s_refusals_say_what_to_do(monkeypatch, kind, message):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
     with pytest.raises(tonewatch.ModelError, match=message):
         hub.locate("someone/model", "v9")
+
+
+def test_a_hub_timeout_of_years_does_not_stop_a_download(monkeypatch, tiny_finbert):
+    def download(*_, **__):
+        with selectors.DefaultSelector() as selector, socket.socket() as unconnected:  # as the client waits
+            selector.register(unconnected, selectors.EVENT_WRITE)
+            selector.select(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT)
+        return tiny_finbert
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert hub.locate("someone/model").folder == tiny_finbert
 
 
 def test_a_model_that_names_only_its_class_is_read(tiny_finbert):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_LONGEST_WAIT = 86_400
 
 
 def canonical_name(name: str) -> str:
@@ -121,8 +122,10 @@ def _download(name: str, revision: str | None, purpose: Purpose | None) -> Model
 
 
 def _fetch(name: str, revision: str | None, wanted: list[str], unwanted: str | None = None) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
 
+    # Some hosts set this to years, to mean no limit. The client cannot open a socket with more than 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=unwanted))
     except errors.GatedRepoError as error:
