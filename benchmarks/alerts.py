@@ -57,7 +57,7 @@ def alerts_in_week(rows, week):
         for column, move in enumerate((0, *MOVES)):
             # No reading within two standard errors of the mean can pass the test, so those looks are skipped.
             far = np.abs(y - move - usual) * np.sqrt(n) > 2 * SPREAD
-            raised[column] += any(map(alerts, y[far][::-1] - move, n[far][::-1]))
+            raised[column] += any(map(alerts, y[far][::-1] - move, n[far][::-1], strict=True))
     return raised
 
 

@@ -58,7 +58,7 @@ def complete(monitor, reading, least):
             is_relevant = (values[:, 1:] >= monitor.settings.threshold).any(axis=1, keepdims=True)
             lacking = is_tone & is_relevant & np.isnan(values)
             values = np.where(lacking, scorer.answer(request.only(lacking)).values, values)
-            done.append(rows.select("window", "title", *map(pl.Series, names, values.T)))
+            done.append(rows.select("window", "title", *map(pl.Series, names, values.T, strict=True)))
             pl.concat(done).write_parquet(reading)
 
 

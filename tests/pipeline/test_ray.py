@@ -11,6 +11,8 @@ from helpers import headlines
 from ray_cluster import PRIVATE, running_cluster
 from tonewatch.pipeline.score import job
 
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="Ray has no build for it")
+
 
 def busy_workers(nodes):
     """For each node, those of its processes that have loaded a model."""

@@ -182,7 +182,7 @@ def retry_after(value: str | None) -> float | None:
         if value and value.strip().isdigit():
             return min(float(value), LONGEST_RETRY_AFTER)
         moment = parsedate_to_datetime(value or "")
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
     return min(max(0.0, seconds), LONGEST_RETRY_AFTER)

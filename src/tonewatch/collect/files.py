@@ -157,7 +157,7 @@ def _without_python_spelling(texts: pl.Series) -> pl.Series:
 def _python_value(text: str) -> str | None:
     try:
         value = json.loads(text) if text.startswith('{"') else ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
         # Bytes whose backslashes or quotation marks were lost on the way.
         return text[2:-1] if text.startswith("b") else text
     return decode(value) if isinstance(value, bytes) else json_text(value)

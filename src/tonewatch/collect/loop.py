@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
-def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
+def run_to_end[Result](work: Coroutine[Any, Any, Result]) -> Result:
     """`asyncio.run`, also in a notebook, whose thread already has an event loop."""
     if not _inside_event_loop():
         return asyncio.run(work)

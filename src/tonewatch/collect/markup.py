@@ -43,6 +43,6 @@ def _codec(charset: str | None) -> str | None:
     try:
         b"<".decode(charset or "unknown", errors="replace")  # refuses the codecs that are not for text
         name = codecs.lookup(charset or "unknown").name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     return _SUPERSETS.get(name, name)

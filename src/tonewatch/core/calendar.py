@@ -95,7 +95,7 @@ class Calendar:
         Step.parse(self.window)
         try:
             ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise InputError(f"Unknown time zone {self.timezone!r}; use a name such as Europe/Madrid.") from None
         if self.week_start.lower() not in WEEKDAYS:
             raise InputError(f"The week starts on one of {', '.join(WEEKDAYS)}, not {self.week_start!r}.")

@@ -29,7 +29,7 @@ from tonewatch.model.priors import Priors
 from tonewatch.model.readings import SHARES, Readings
 
 if TYPE_CHECKING:
-    from arviz import InferenceData
+    from xarray import DataTree
 
 Window = Day | int  # any day in it, or its number
 
@@ -411,7 +411,7 @@ class Fit:
         rows = articles.filter(topic=topic).join(windows, on="window", maintain_order="left")
         return changes.split_move(rows, by, start, changes.change(self.posterior, position, *ends).change)
 
-    def to_arviz(self, *, states: bool = True) -> "InferenceData":
+    def to_arviz(self, *, states: bool = True) -> "DataTree":
         """The draws behind both tables. `x` is drawn again from the seed, at 8 bytes a draw, window and topic."""
         import arviz
 
@@ -426,10 +426,14 @@ class Fit:
             draws["x"] = np.empty((*values.shape[1:], *seen.y.shape))
             for topic in range(count):
                 draws["x"][..., topic] = self.posterior.states(topic).T.reshape(draws["x"].shape[:3])
-        return arviz.from_dict(
-            posterior=draws,
-            observed_data={"y": np.where(seen.n > 0, seen.y, np.nan)},
-            constant_data={"n": seen.n},
+        groups = {
+            "posterior": draws,
+            "observed_data": {"y": np.where(seen.n > 0, seen.y, np.nan)},
+            "constant_data": {"n": seen.n},
+        }
+        tree: DataTree = arviz.from_dict(
+            groups,
             coords={"window": self.readings.windows["window"].to_numpy(), "topic": self.topics},
             dims={name: ["topic"] for name in TOPIC_PARAMETERS} | {name: ["window", "topic"] for name in "xyn"},
         )
+        return tree

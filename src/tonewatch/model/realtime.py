@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from tonewatch.core.errors import NotEnoughDataError, TonewatchWarning
 from tonewatch.model.evidence import Evidence
 from tonewatch.model.fit import REALTIME_COLUMNS, Fit
 from tonewatch.model.inference.diagnostics import mean_and_band
-
-AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
 class LevelsThen(NamedTuple):
@@ -44,7 +42,7 @@ def is_present(fit: Fit, window: int) -> bool:
     return window == len(windows) - 1 and (fit.as_of is not None or not windows["complete"][-1])
 
 
-def with_realtime(fit: AnyFit, by_window: Mapping[int, LevelsThen]) -> AnyFit:
+def with_realtime[AnyFit: Fit](fit: AnyFit, by_window: Mapping[int, LevelsThen]) -> AnyFit:
     summary = np.full((len(REALTIME_COLUMNS), len(fit.readings.windows), len(fit.topics)), np.nan)
     for window, then in by_window.items():
         for position, topic in enumerate(fit.topics):

@@ -7,16 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from tonewatch.core.errors import ModelError, TonewatchWarning
-
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 
 # Tokens in a batch, padding included. A CPU is fastest when a batch stays in its cache.
 CPU_BATCH = 512
@@ -92,7 +88,7 @@ def best_seconds(work: Callable[[], object]) -> float:
         return min(timeit.repeat(work, number=1, repeat=8))
 
 
-def on_each_core(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
+def on_each_core[Batch, Result](work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
     """Each core takes whole batches. Cores that share every small step wait for each other, most on a busy machine."""
     if torch.get_num_threads() == 1 or len(batches) == 1:
         return list(map(work, batches))

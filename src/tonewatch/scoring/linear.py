@@ -57,7 +57,7 @@ def _packing_wins(dtype: torch.dtype) -> bool:
     try:
         packed = PackedLinear(weight, weight[0], gelu=True)
         is_right = torch.allclose(packed(values), plain(), atol=0.05) and torch.equal(weights_of(packed)[0], weight)
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
     return is_right and best_seconds(lambda: packed(values)) < _TIMING_SLACK * best_seconds(plain)
 

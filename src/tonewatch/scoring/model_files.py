@@ -36,7 +36,7 @@ class ModelFiles:
         try:
             names = json.loads((folder / "config.json").read_bytes()).get("id2label", {})
             labels = tuple(str(names[str(index)]).lower() for index in range(len(names)))
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except OSError, ValueError, LookupError, TypeError, AttributeError:
             raise ModelError(f"{name} is not a text classifier or encoder: it has no readable config.json.") from None
         return cls(name, revision, folder, labels)
 

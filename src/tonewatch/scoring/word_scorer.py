@@ -62,7 +62,7 @@ class WordListScorer:
         """The words that counted, provided that the list is still as it was."""
         try:
             self._files()
-        except (ModelError, InputError):
+        except ModelError, InputError:
             return [None] * len(texts)
         counted = hub.word_list(self.pin.model).matches(texts)
         return [", ".join(f"{word} {value:+.2g}" for word, value in found) for found in counted]

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sqlalchemy import Connection, PoolProxiedConnection, inspect, text
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -27,8 +27,6 @@ from tonewatch.store.engines import (
     sqlite_engine,
     sqlite_path,
 )
-
-Result = TypeVar("Result")
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # The newest migration, by its file's name, so that opening a current store need not import Alembic.
@@ -110,7 +108,7 @@ class Database:
                 began = _begin_without_waiting(connection)
             yield connection if began else None
 
-    def persistently(self, work: Callable[[Connection], Result], *, write: bool = False) -> Result:
+    def persistently[Result](self, work: Callable[[Connection], Result], *, write: bool = False) -> Result:
         """One transaction, tried again while the server restarts. `work` must be safe to repeat."""
         deadline = time.monotonic() + PATIENCE
         while True:

@@ -35,7 +35,7 @@ def postgresql_engine(location: str) -> Engine:
         # A prepared statement's generic plan ignores how many ids a list holds.
         options = {"connect_timeout": 20, "prepare_threshold": None, "client_encoding": "utf8"}
         return create_engine(url, pool_pre_ping=True, connect_args=options, max_overflow=-1)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise StoreError("The store's URL is not of the form postgresql://user:password@host:port/database.") from None
     except ImportError:
         raise StoreError('PostgreSQL needs its driver: pip install "tonewatch[postgres]".') from None

@@ -3,11 +3,11 @@
 import hashlib
 import io
 import time
+from compression import zstd
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import polars as pl
-import zstandard
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from tonewatch.store.frames import instants, read_frame
@@ -87,7 +87,7 @@ def _chain(connection: Connection, vintage: int) -> list[Row[Any]]:
 
 def _packed(contents: _Contents, before: _Contents) -> dict[str, Any]:
     def pack(new: bytes, old: bytes) -> bytes:
-        return zstandard.ZstdCompressor(level=9, dict_data=_dictionary(old)).compress(new)
+        return zstd.compress(new, level=9, zstd_dict=_dictionary(old))
 
     return {
         "settings": None if contents.settings == before.settings else contents.settings,
@@ -100,7 +100,7 @@ def _unpacked(chain: list[Row[Any]]) -> _Contents:
     def unpack(stored: bytes, old: bytes) -> bytes:
         if stored.startswith(_PARQUET_MARK):  # as in stores of format 0004
             return stored
-        return zstandard.ZstdDecompressor(dict_data=_dictionary(old)).decompress(stored)
+        return zstd.decompress(stored, zstd_dict=_dictionary(old))
 
     contents = _Contents()
     for row in chain:
@@ -112,5 +112,5 @@ def _unpacked(chain: list[Row[Any]]) -> _Contents:
     return contents
 
 
-def _dictionary(old: bytes) -> zstandard.ZstdCompressionDict | None:
-    return zstandard.ZstdCompressionDict(old, zstandard.DICT_TYPE_RAWCONTENT) if old else None
+def _dictionary(old: bytes) -> zstd.ZstdDict | None:
+    return zstd.ZstdDict(old, is_raw=True) if old else None

@@ -151,6 +151,6 @@ def _from_pandas(frame: Any) -> Iterator[pl.Series]:
             column = column.dt.start_time
         try:
             converted = pl.Series(column)
-        except (ValueError, TypeError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        except ValueError, TypeError, OverflowError, NotImplementedError, pl.exceptions.PolarsError:
             converted = pl.Series(column.astype("string"))  # mixed values, or an offset that is no named zone
         yield converted.alias(str(name))

@@ -222,7 +222,7 @@ def _from_words(text: str, zone: tzinfo) -> datetime | None:
             if other != moment:
                 return None
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-    except (ValueError, ArithmeticError, KeyError):
+    except ValueError, ArithmeticError, KeyError:
         return None
 
 

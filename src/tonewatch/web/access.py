@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, Request
 
@@ -14,8 +14,6 @@ from tonewatch.core.errors import InputError, ModelError
 from tonewatch.core.progress import Progress
 from tonewatch.monitor import Monitor
 from tonewatch.web.cache import Cache, Job
-
-Value = TypeVar("Value")
 
 PATIENCE_SECONDS = 0.25
 # Of scoring, clustering and refitting. Each further round is twice as long, so even a slow start gets somewhere.
@@ -55,11 +53,11 @@ class SharedStore:
         self._monitor.version()  # follows a file that has been replaced
         return self._monitor
 
-    def read(self, compute: Callable[[Monitor], Value], settings: Mapping[str, Any], _: Job) -> Value:
+    def read[Value](self, compute: Callable[[Monitor], Value], settings: Mapping[str, Any], _: Job) -> Value:
         with self._free_readers, Monitor(create=False, **{**self.flags, **settings}) as monitor:
             return compute(monitor)
 
-    def work(self, compute: Callable[..., Value], settings: Mapping[str, Any], job: Job) -> Value:
+    def work[Value](self, compute: Callable[..., Value], settings: Mapping[str, Any], job: Job) -> Value:
         stages: dict[tuple[type, int], int] = {}
 
         def note(progress: Progress) -> None:
@@ -99,11 +97,13 @@ class StoreAccess:
     def monitor(self) -> Monitor:
         return self.store.monitor()
 
-    def read(self, key: Hashable, compute: Callable[[Monitor], Value], basis: object = None, **settings: Any) -> Value:
+    def read[Value](
+        self, key: Hashable, compute: Callable[[Monitor], Value], basis: object = None, **settings: Any
+    ) -> Value:
         """It is redone when `basis` changes, or else the store. Raises `Pending` until there is a first result."""
         return cast("Value", self._get(key, lambda job: self.store.read(compute, settings, job), basis, settings))
 
-    def work(self, key: Hashable, compute: Callable[..., Value], basis: object = None, **settings: Any) -> Value:
+    def work[Value](self, key: Hashable, compute: Callable[..., Value], basis: object = None, **settings: Any) -> Value:
         """As `read`, where `compute` also takes `budget` and `progress`."""
         return cast("Value", self._get(key, lambda job: self.store.work(compute, settings, job), basis, settings))
 

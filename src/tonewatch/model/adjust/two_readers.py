@@ -86,7 +86,7 @@ def _pooled(measured: Measured, usual_variance: float) -> Corrected:
     if not measured.unscored.any():
         return Corrected(np.zeros(windows), np.zeros(windows), np.zeros((windows, 1)))
     articles = ratio(measured.exposure**2, measured.exposure_squared)  # that a plain sample would need to do as well
-    observed = ratio(measured.error_squared.sum(), measured.exposure_squared.sum())
+    observed = measured.error_squared.sum() / (measured.exposure_squared.sum() or np.inf)
     scale = np.sqrt((articles.sum() * observed + _PRIOR_ARTICLES * usual_variance) / (articles.sum() + _PRIOR_ARTICLES))
 
     # From here on, a single article's error has a variance of 1.
@@ -164,7 +164,7 @@ def _shocks(design: Array, direct: Array, precision: Array) -> Array:
     stop = np.minimum(start + length, len(window))
 
     def run_sums(values: Array) -> Array:
-        totals = np.insert(values.cumsum(axis=0), 0, 0, axis=0)
+        totals = np.cumulative_sum(values, axis=0, include_initial=True)
         return np.asarray(totals[stop] - totals[start])
 
     shocks = np.empty((len(window), 0))

@@ -20,7 +20,7 @@ def _dated_values(frame: Any) -> pl.DataFrame:
         dates = pl.Series(list(frame["date"]))
         days = dates.str.to_date() if dates.dtype == pl.String else dates.dt.date()
         values = pl.Series(list(frame["value"]), dtype=pl.Float64, strict=False)
-    except (LookupError, TypeError, pl.exceptions.PolarsError):
+    except LookupError, TypeError, pl.exceptions.PolarsError:
         raise InputError(
             "An outside series is a frame with the columns date, of dates, and value, of numbers."
         ) from None

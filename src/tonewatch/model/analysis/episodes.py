@@ -332,7 +332,7 @@ def _attention_episodes(attention: Attention, panel: Panel, topic: int, readings
         # Anscombe's scale adds 3/8 of an article, which would show in a share that is usually nothing.
         usual_articles = float(scan.usual_mean(attention.articles[:, topic])[run.start])
         usual = max(0.0, (math.sin(angle) ** 2 * (usual_articles + 3 / 4) - 3 / 8) / usual_articles)
-        variance = weights**2 @ np.nan_to_num(attention.variance[within, topic])
+        variance = float(weights**2 @ np.nan_to_num(attention.variance[within, topic]))
         variance += scan.usual_variance[run.start] * math.sin(2 * angle) ** 2
         episodes.append(scan.episode("attention", run, float(weights @ share[within]) - usual, variance, usual))
     return episodes

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 import polars as pl
@@ -84,8 +85,7 @@ class StoredFit(Fit):
             missing = [search for search in searches if labels[search] not in by_peak[search.peak]]
             missing.sort(key=lambda search: search.peak)
             found = []
-            for start in range(0, len(missing), _SEARCHES_AT_ONCE):
-                some = missing[start : start + _SEARCHES_AT_ONCE]
+            for some in batched(missing, _SEARCHES_AT_ONCE, strict=False):
                 found += episode_headlines(self._rows_to_search(connection, some), some)
         for search, headline in zip(missing, found, strict=True):
             by_peak[search.peak][labels[search]] = headline

@@ -36,4 +36,4 @@ def estimated(headlines: pl.DataFrame, lessons: Mapping[str, "Lesson"]) -> pl.Da
     from tonewatch.scoring.quick.lessons import estimates
 
     values = estimates(list(lessons.values()), Features.of(headlines))
-    return headlines.select("id", *map(pl.Series, lessons, values.T))
+    return headlines.select("id", *map(pl.Series, lessons, values.T, strict=True))

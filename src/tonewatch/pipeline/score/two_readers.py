@@ -111,7 +111,7 @@ class TwoReaders:
         return np.array([costs.get(question) or 0.0 for question in self._backlog.questions])
 
     def _is_long_job(self, budget: Budget) -> bool:
-        seconds = self._backlog.lacks.sum(axis=0) @ self._seconds_each()
+        seconds = float(self._backlog.lacks.sum(axis=0) @ self._seconds_each())
         return seconds > min(budget.left, FEW_MINUTES) and (self._is_taught or budget.left >= LEAST_SECONDS)
 
     def _read(self, budget: Budget) -> str | None:

@@ -4,11 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from tonewatch.core.errors import ModelError, TonewatchError
-
-Result = TypeVar("Result")
 
 # Each worker holds a model of over a gigabyte, so it should have several cores to show for it.
 CORES_PER_WORKER = 4
@@ -20,7 +18,7 @@ class Workers:
 
     count = 1
 
-    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    def submit[Result](self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         done: Future[Result] = Future()
         done.set_result(work(*arguments))
         return done
@@ -55,7 +53,7 @@ class RayWorkers(Workers):
         # Without max_calls=0, Ray ends a GPU worker after every task.
         self._task = ray.remote(**needs, max_calls=0, max_retries=RETRIES, scheduling_strategy="SPREAD")(_attempt)
 
-    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    def submit[Result](self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         outcome: Future[Result] = Future()
 
         def settle(finished: Future[Any]) -> None:

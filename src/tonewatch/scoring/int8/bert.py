@@ -41,7 +41,9 @@ class Int8Bert:
 
     def __init__(self, exact: FastBert, run: Callable[[], object]) -> None:
         linears = [part for layer in exact.layers for part in (layer.project, layer.mix, layer.widen, layer.narrow)]
-        self.layers = list(map(_Layer, exact.layers, layers.by_layer(linears, layers.calibrate(linears, run))))
+        self.layers = list(
+            map(_Layer, exact.layers, layers.by_layer(linears, layers.calibrate(linears, run)), strict=True)
+        )
         self.exact = exact
 
     def __call__(self, tokens: Tokens) -> Floats:

@@ -50,7 +50,7 @@ class _Layer:
 
 class Int8Deberta:
     def __init__(self, exact: FastDeberta, calibration: Floats) -> None:
-        self.layers = list(map(_Layer, exact.layers, layers.by_layer(linears_of(exact), calibration)))
+        self.layers = list(map(_Layer, exact.layers, layers.by_layer(linears_of(exact), calibration), strict=True))
         self.offsets = torch.cat([exact.offsets[0, 1:].flip(0), exact.offsets[:, 0]]).numpy()
         self.embeddings = exact.embeddings
         self.pooler = weight_and_bias(exact.pooler.dense)

@@ -4,7 +4,7 @@ A token's result never depends on its batch, so every batch size gives the same 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,7 +19,6 @@ Floats = NDArray[np.float32]
 Sums = NDArray[np.int32 | np.float32]  # whole numbers, either way
 Bytes = NDArray[np.int8]
 Indices = NDArray[np.int64]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 HEAD = 64
 SMALL_HEAD = 32
@@ -28,11 +27,11 @@ _F = np.float32
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 
 
-def _kernel(function: Function) -> Function:
+def _kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cached(function, _OPTIONS)
 
 
-def _inner(function: Function) -> Function:
+def _inner[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 

@@ -71,7 +71,7 @@ def _wins_trial(kind: type[Multiplier], dtype: torch.dtype) -> bool:
     try:
         rounded: Callable[[Bytes], Sums] = kind(weight)
         is_right = (rounded(rows) == 127 * kind.largest_weight * TRIAL_WIDTH).all()
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
     values = torch.ones(rows.shape, dtype=dtype)
     plain = linear(torch.ones(weight.shape, dtype=dtype), bias=values[0])
