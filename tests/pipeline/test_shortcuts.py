@@ -9,7 +9,7 @@ import pytest
 import tonewatch
 from helpers import cli
 from tonewatch import demo
-from tonewatch.pipeline.score import shortcuts
+from tonewatch.pipeline.score import agreement, shortcuts
 from tonewatch.scoring.int8 import deberta as int8
 from tonewatch.scoring.model_scorer import ModelScorer
 from tonewatch.scoring.speedups import Int8Scorer
@@ -89,6 +89,17 @@ def test_their_error_is_in_the_band(monitor):
         for error in (0.0, 0.2)
     )
     assert widened**2 - plain**2 == pytest.approx((2 * 1.645 * 0.2) ** 2, rel=0.35)
+
+
+def test_one_article_at_the_threshold_is_no_bias_of_a_rare_topic_but_a_real_bias_is():
+    tones = np.random.default_rng(0).normal(0, 0.4, 100)
+    checks = pl.DataFrame({"exact": tones, "quick": tones, "exact_weight": 1.0, "quick_weight": 1.0})
+    row = pl.int_range(100)
+    rare = checks.with_columns(exact_weight=1.0 * (row == 0), quick_weight=1.0 * (row == 0) + 0.26 * (row == 6))
+    assert agreement.biases(checks, {"common": checks, "rare": rare})["rare"] <= 0.003
+    skewed = checks.with_columns(pl.col("quick") + 0.03)
+    errors = agreement.biases(checks, {"common": checks, "skewed": skewed})
+    assert errors["skewed"] == pytest.approx(0.03, abs=0.002) and errors["common"] == 0
 
 
 @slow

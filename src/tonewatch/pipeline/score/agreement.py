@@ -1,6 +1,7 @@
 """How far the shortcuts agree with the full model, on the user's own randomly checked articles."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -14,6 +15,7 @@ from tonewatch.tables.inputs import ALL
 # A shortcut is judged on its newest checks, so that a change in the news shows.
 RECENT = 1_000
 MOST_ROUNDING_ERROR = 0.05
+_LEAST_MASS = 20
 _TABLE = {
     "shortcut": pl.String,
     "topic": pl.String,
@@ -69,12 +71,26 @@ def shared_errors(connection: Connection, scorers: Scorers) -> dict[str, float]:
     It is the gap between the two means over the checked articles, together with that gap's standard error.
     """
     tone = shortcuts.checked(connection, scorers.tone).select("id", "exact", "quick")
-    errors = {ALL: _bias(tone.with_columns(exact_weight=1.0, quick_weight=1.0))}
     relevance = pl.col("exact", "quick")
     weight = (relevance * (relevance >= scorers.standard.threshold)).name.suffix("_weight")
-    for topic, question in scorers.topics.items():
-        weights = shortcuts.checked(connection, question).select("id", weight)
-        errors[topic] = max(_bias(tone.join(weights, on="id", maintain_order="left")), errors[ALL])
+    by_topic = {
+        topic: tone.join(shortcuts.checked(connection, question).select("id", weight), on="id", maintain_order="left")
+        for topic, question in scorers.topics.items()
+    }
+    return biases(tone.with_columns(exact_weight=1.0, quick_weight=1.0), by_topic)
+
+
+def biases(overall: pl.DataFrame, by_topic: Mapping[str, pl.DataFrame]) -> dict[str, float]:
+    """From checks with `exact, quick, exact_weight, quick_weight`.
+
+    Among a handful of relevant articles, one that crosses the threshold would pass for a large bias. So a topic with
+    few is judged by all the checks together.
+    """
+    pooled = pl.concat(by_topic.values() or [overall])
+    errors = {ALL: _bias(overall)}
+    for topic, rows in by_topic.items():
+        judged = next((part for part in (rows, pooled) if part["exact_weight"].sum() >= _LEAST_MASS), overall)
+        errors[topic] = max(_bias(judged), errors[ALL])
     return errors
 
 

@@ -24,8 +24,10 @@ WORTH_FITTING = 600
 WORTH_LOADING = 40
 LEAST_SECONDS = 30
 CALIBRATION_TEXTS = 48
-# Every article is checked until 8 bits have passed on this many; then one in CHECK_EVERY, chosen by its hash.
+# Every article is checked until 8 bits have passed on this many, or with topics on TRIAL_ANSWERS.
+# Then one in CHECK_EVERY is, chosen by its hash.
 TRIAL = 100
+TRIAL_ANSWERS = 300
 CHECK_EVERY = 64
 
 
@@ -100,7 +102,8 @@ class Shortcuts:
             warnings.warn(message, TonewatchWarning, stacklevel=2)
             calibration = None
             self._keep(None)
-        self._on_trial = calibration is not None and max(rows["counts"].sum() for rows in checks) < TRIAL
+        counts = [rows["counts"].sum() for rows in checks]
+        self._on_trial = calibration is not None and max(counts) < TRIAL and sum(counts) < TRIAL_ANSWERS
         if self._on_trial and self._standard.on_demand:
             calibration = None
         self.rounded = speedups.Int8Scorer.wrapping(self._model, calibration) if calibration else self.exact
