@@ -2,12 +2,14 @@
 
 python benchmarks/quick_reader.py complete STORE READING.parquet LEAST      # hours; it can be stopped and resumed
 python benchmarks/quick_reader.py compare STORE READING.parquet SECONDS     # after `run --budget SECONDS` on STORE
+python benchmarks/quick_reader.py grow STORE NEWS.csv SECONDS               # a live store by day, with so long each hour
 """
 
 import sys
+import time
 import warnings
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +26,14 @@ from tonewatch.scoring import speedups
 from tonewatch.scoring.scorer import Request
 from tonewatch.store import days, scores, shortcuts
 
+HELD_OUT = date(2023, 5, 22)  # the estimator was developed on the weeks before
 SHIFT = -0.1
 SHUFFLES = 40
 DATES = ("published", "known", "window", "day", "known_day")
 
 
 def complete(monitor, reading, least):
-    """Window by window, each relevance that is expected to reach `least`, and the tone of what passes the threshold.
+    """Week by week, each relevance that is expected to reach `least`, and the tone of what passes the threshold.
 
     Other relevances count as 0. The store's own answers are used where it has them.
     """
@@ -62,6 +65,21 @@ def complete(monitor, reading, least):
             pl.concat(done).write_parquet(reading)
 
 
+def grow(store, file, seconds):
+    """The first week comes at once and gets a minute. The rest arrives by the hour."""
+    news = pl.read_csv(file, try_parse_dates=True).sort("published")
+    is_first_week = pl.col("published") < pl.col("published").min().dt.truncate("1d") + timedelta(weeks=1)
+    hours = news.remove(is_first_week).group_by(hour=pl.col("published").dt.truncate("1h"), maintain_order=True)
+    spent = 0.0
+    with tonewatch.Monitor(store, window="day") as monitor:
+        for rows, budget in [(news.filter(is_first_week), 60), *((rows, seconds) for _, rows in hours)]:
+            monitor.add(rows)
+            start = time.monotonic()
+            monitor.score(budget)
+            spent += time.monotonic() - start
+    print(f"{spent:.0f} seconds of scoring")
+
+
 class Comparison:
     """One topic's rows as the store has them, with the complete reading's `true_score` and `true_weight`."""
 
@@ -75,8 +93,14 @@ class Comparison:
             costs = scores.asked(connection)
         self.seconds_an_article = sum(costs[question] for question in indexer.scorers.questions)
         self.windows = rows["window"].n_unique()  # of which the reading may hold only the first
-        truth = reading.select("window", "title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
-        rows = rows.join(truth, on=["window", "title"]).drop("title").with_columns(shortcut_error=0.0)
+        # The reading may have been made with other windows, or of the first weeks only.
+        truth = (
+            reading.sort(topic)
+            .unique("title", keep="last")
+            .select("title", true_score=pl.col("tone").fill_nan(0), true_weight=topic)
+        )
+        is_read = pl.col("day") < reading["window"].max() + timedelta(weeks=1)
+        rows = rows.filter(is_read).join(truth, on="title").drop("title").with_columns(shortcut_error=0.0)
         # What the reading passed over counts for nothing on either side.
         self.rows = rows.with_columns(pl.col("weight", "quick_weight") * (pl.col("true_weight") > 0))
 
@@ -199,6 +223,9 @@ def compare(monitor, reading, seconds, *, disturbed):
         print(
             f"  as published: correlation {correlation:.4f}, rms {rms:.4f}, covers line {covers:.4f}, lowest in {lowest}"
         )
+        if len(later := np.flatnonzero(truth.series["window"] >= HELD_OUT)) > 2:
+            correlation = np.corrcoef(own["mean"][later], truth.series["mean"][later])[0, 1]
+            print(f"  from {HELD_OUT}: correlation {correlation:.4f}")
         show("both readers", against(case.fit(case.rows, case.rows), truth))
         show("PPI++", {"rms": against(case.ppi(truth), truth)["rms"]})
         for times in (1, 10):
@@ -213,6 +240,8 @@ def compare(monitor, reading, seconds, *, disturbed):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tonewatch.TonewatchWarning)
     action, store, path, *rest = sys.argv[1:]
+    if action == "grow":
+        sys.exit(grow(store, path, float(rest[0])))
     with tonewatch.Monitor(store, create=False) as opened:
         if action == "complete":
             complete(opened, Path(path), float(rest[0]))

@@ -1,6 +1,8 @@
 """The device, the precision and the batches that suit this machine."""
 
+import ctypes
 import math
+import platform
 import timeit
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -68,6 +70,12 @@ def _has_bf16(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def return_freed_memory() -> None:
+    """Linux's allocator keeps the weights that were let go while a model was repacked: 400 MB for the default."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

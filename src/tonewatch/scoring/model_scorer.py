@@ -197,9 +197,11 @@ def _classified_tones(network: "Network", files: ModelFiles, texts: Sequence[str
 
 @lru_cache(maxsize=2)  # a tone model and a topic model, which by default are one
 def _loaded_network(files: ModelFiles, runtime: Runtime) -> "Network":
+    from tonewatch.scoring.hardware import return_freed_memory
     from tonewatch.scoring.network import Network
 
     network = Network(files, runtime.device, runtime.precision)
+    return_freed_memory()
     if runtime.check_model:
         _check(network, files)
     return network

@@ -12,7 +12,13 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_SEQUENCE_CLASSIFICA
 
 from tonewatch.core.errors import ModelError
 from tonewatch.scoring import deberta
-from tonewatch.scoring.hardware import CHARACTERS_PER_TOKEN, by_length, choose_device, choose_precision
+from tonewatch.scoring.hardware import (
+    CHARACTERS_PER_TOKEN,
+    by_length,
+    choose_device,
+    choose_precision,
+    return_freed_memory,
+)
 from tonewatch.scoring.linear import pack_layers
 from tonewatch.scoring.model_files import ModelFiles
 
@@ -78,6 +84,7 @@ class Network:
             return self
         twin = copy.copy(self)
         twin.rounded = Int8Deberta(self.forward, np.frombuffer(calibration, "<f4").reshape(3, -1))
+        return_freed_memory()
         return twin
 
 
