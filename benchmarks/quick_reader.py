@@ -66,13 +66,13 @@ def complete(monitor, reading, least):
 
 
 def grow(store, file, seconds):
-    """The first week comes at once and gets a minute. The rest arrives by the hour."""
+    """The first week comes at once and gets two minutes. The rest arrives by the hour."""
     news = pl.read_csv(file, try_parse_dates=True).sort("published")
     is_first_week = pl.col("published") < pl.col("published").min().dt.truncate("1d") + timedelta(weeks=1)
     hours = news.remove(is_first_week).group_by(hour=pl.col("published").dt.truncate("1h"), maintain_order=True)
     spent = 0.0
     with tonewatch.Monitor(store, window="day") as monitor:
-        for rows, budget in [(news.filter(is_first_week), 60), *((rows, seconds) for _, rows in hours)]:
+        for rows, budget in [(news.filter(is_first_week), 120), *((rows, seconds) for _, rows in hours)]:
             monitor.add(rows)
             start = time.monotonic()
             monitor.score(budget)
